@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.22)
+project(meshla VERSION 0.1.0 LANGUAGES C CXX)
+
+option(MESHLA_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+add_compile_options(-Wall -Wextra -Wshadow)
+
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI REQUIRED COMPONENTS CXX)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(hwy REQUIRED)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(tomlplusplus REQUIRED)
+
+add_library(meshla SHARED)
+add_library(meshla::meshla ALIAS meshla)
+target_include_directories(meshla
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src/include>
+         $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/dist/include>
+         $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+target_link_libraries(meshla PUBLIC MPI::MPI_CXX PRIVATE fmt::fmt spdlog::spdlog)
+
+add_subdirectory(src)
+add_subdirectory(node_kernels)
+add_subdirectory(dist)

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "dist/communicator.hpp"
+#include "dist/lane.hpp"
+#include "meshla/axis.hpp"
+#include "meshla/grid.hpp"
+
+namespace meshla {
+
+/// What the copies of a Grid share.
+class GridState {
+ public:
+  GridState(MPI_Comm comm, const GridOptions& options);
+
+  GridShape shape() const { return shape_; }
+  int threads() const { return threads_; }
+  Backend& backend() const { return *backend_; }
+  const Tuning& tuning() const { return tuning_; }
+
+  const Communicator& all() const { return all_; }
+  const Communicator& node() const { return node_; }
+  /// The ranks among which an axis over `over` is dealt out, ranked as its processes.
+  const Communicator& along(Over over) const;
+  Axis::Seat seat(Over over) const { return {over, along(over).size(), along(over).rank()}; }
+
+  Lane& lane() { return *lane_; }
+  /// The same as `lane()` unless the backend works in the background.
+  Lane& priority_lane() { return priority_lane_ ? *priority_lane_ : *lane_; }
+
+  /// The most elements in one temporary of an operation that works piece by piece. Each lane always
+  /// has room for `standing_pieces` of them, in any scalar type.
+  Index piece_size() const { return tuning_.window * tuning_.widest_panel; }
+  static constexpr Index standing_pieces = 8;
+
+  /// Makes room for `bytes` more than that in each lane, on all ranks or none. `bytes` is the same
+  /// on every rank, and no temporaries are out.
+  void reserve(Index bytes);
+
+  void all_or_none(const std::function<void()>& step) const;
+  void report_progress(std::string_view task, double fraction) const;
+
+ private:
+  Communicator all_;
+  GridShape shape_;
+  Communicator node_;
+  Communicator over_rows_;
+  Communicator over_cols_;
+  Communicator alone_;
+  int threads_;
+  std::function<void(std::string_view, double)> progress_;
+  std::shared_ptr<Backend> backend_;
+  Tuning tuning_;
+  std::unique_ptr<Lane> lane_;
+  std::unique_ptr<Lane> priority_lane_;
+  Index reserved_ = -1;
+};
+
+}  // namespace meshla

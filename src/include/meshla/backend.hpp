@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "meshla/kernels.hpp"
+
+namespace meshla {
+
+/// A block of memory that frees itself, aligned to 64 bytes or more. Its contents start undefined.
+using Memory = std::unique_ptr<std::byte[], std::function<void(std::byte*)>>;
+
+/// Work runs in the order in which it was queued, but possibly after the call has returned.
+class Queue {
+ public:
+  virtual ~Queue() = default;
+
+  template <Scalar T>
+  Kernels<T>& kernels() {
+    return *std::get<Kernels<T>*>(all_kernels());
+  }
+
+  /// Host to backend. The source may be reused once the call returns.
+  template <class T>
+  void upload(Input<T> from, View<T> to) {
+    if (!to.empty()) upload_bytes(bytes_of<const std::byte>(from), bytes_of<std::byte>(to));
+  }
+
+  /// Backend to host. The data has arrived when the call returns.
+  template <class T>
+  void download(Input<T> from, View<T> to) {
+    if (!to.empty()) download_bytes(bytes_of<const std::byte>(from), bytes_of<std::byte>(to));
+  }
+
+  /// Work queued here from now on starts after all the work that `other` holds now.
+  virtual void wait_for(Queue& other) = 0;
+
+  /// Returns when all queued work is done.
+  virtual void finish() = 0;
+
+ protected:
+  using AllKernels = std::tuple<Kernels<float>*, Kernels<double>*, Kernels<std::complex<float>>*,
+                                Kernels<std::complex<double>>*>;
+
+  virtual AllKernels all_kernels() = 0;
+  virtual void upload_bytes(View<const std::byte> from, View<std::byte> to) = 0;
+  virtual void download_bytes(View<const std::byte> from, View<std::byte> to) = 0;
+
+ private:
+  template <class Byte, class T>
+  static View<Byte> bytes_of(View<T> a) {
+    constexpr Index size = sizeof(T);
+    return {reinterpret_cast<Byte*>(a.data()), a.rows() * size, a.cols(), a.ld() * size};
+  }
+};
+
+/// One rank's memory and processors.
+class Backend {
+ public:
+  using Facts = std::vector<std::pair<std::string, std::string>>;
+
+  virtual ~Backend() = default;
+
+  virtual std::string name() const = 0;
+  /// Names and values for people to read, such as the SIMD target.
+  virtual Facts facts() const = 0;
+
+  /// Whether the host, and so MPI, can read and write backend memory.
+  virtual bool host_accessible() const = 0;
+
+  /// These two throw a resource error when memory runs out.
+  virtual Memory allocate(std::size_t bytes) = 0;
+  /// Host memory that uploads and downloads are fastest with.
+  virtual Memory allocate_staging(std::size_t bytes) = 0;
+
+  /// The bytes that can still be allocated and used, by all ranks with this `memory_pool` together.
+  virtual std::size_t available_memory() const = 0;
+  /// Equal on the ranks of a node that draw on the same memory.
+  virtual int memory_pool() const = 0;
+
+  virtual Queue& queue() = 0;
+  /// For work on the critical path. It is `queue()` itself if that runs each call before returning.
+  virtual Queue& priority_queue() = 0;
+};
+
+/// What a backend is told about the rank that it serves.
+struct BackendOptions {
+  int threads = 1;
+  int rank_on_node = 0;
+};
+
+}  // namespace meshla
