@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "apps/cli/scalar_type.hpp"
+
+namespace CLI {
+class App;
+}
+
+namespace meshla::cli {
+
+enum class Presence { optional, required };
+
+/// Binds a command's arguments to its variables, which keep their values if an argument is left
+/// out. Names are CLI11's: "-o,--output" is a flag, and a name without dashes is positional. This
+/// class keeps CLI11, which is slow to compile, out of the commands.
+class Flags {
+ public:
+  explicit Flags(CLI::App& command) : command_(command) {}
+
+  void text(const std::string& name, std::string& value, const std::string& help,
+            Presence presence = Presence::optional);
+
+  /// A whole number from `least` to `most`.
+  void number(const std::string& name, Index& value, Index least, Index most,
+              const std::string& help);
+
+  void toggle(const std::string& name, bool& value, const std::string& help);
+
+  /// One of several words, each of which stands for a value.
+  template <class T>
+  void choice(const std::string& name, T& value,
+              const std::vector<std::pair<std::string, std::type_identity_t<T>>>& choices,
+              const std::string& help, Presence presence = Presence::optional) {
+    std::vector<std::string> words;
+    words.reserve(choices.size());
+    for (const auto& entry : choices) words.push_back(entry.first);
+    pick(name, words, help, presence,
+         [&value, choices](std::size_t i) { value = choices[i].second; });
+  }
+
+  void scalar_type(ScalarType& value) {
+    choice("--type", value, scalar_types(), "Scalar type (default: double)");
+  }
+
+ private:
+  void pick(const std::string& name, const std::vector<std::string>& words, const std::string& help,
+            Presence presence, const std::function<void(std::size_t)>& choose);
+
+  CLI::App& command_;
+};
+
+}  // namespace meshla::cli
