@@ -2,12 +2,18 @@ cmake_minimum_required(VERSION 3.22)
 project(meshla VERSION 0.1.0 LANGUAGES C CXX)
 
 option(MESHLA_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(MESHLA_WARNINGS_AS_ERRORS "Stop the build at a compiler warning" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, RelWithDebInfo or Debug" FORCE)
+endif()
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-add_compile_options(-Wall -Wextra -Wshadow)
+add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${MESHLA_WARNINGS_AS_ERRORS}>:-Werror>)
 
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI REQUIRED COMPONENTS CXX)
@@ -28,3 +34,8 @@ target_link_libraries(meshla PUBLIC MPI::MPI_CXX PRIVATE fmt::fmt spdlog::spdlog
 add_subdirectory(src)
 add_subdirectory(node_kernels)
 add_subdirectory(dist)
+
+if(MESHLA_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

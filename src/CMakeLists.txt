@@ -1,0 +1,1 @@
+target_sources(meshla PRIVATE machine.cpp system_files.cpp)

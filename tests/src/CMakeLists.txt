@@ -1,0 +1,1 @@
+meshla_add_test(machine_test SOURCES machine_test.cpp)
