@@ -15,11 +15,11 @@ namespace meshla::cli {
 
 /// The flags that every command takes. Zero or empty asks for the library's default.
 struct CommonFlags {
-  std::string backend;
-  std::optional<GridShape> grid;
+  std::string backend{};
+  std::optional<GridShape> grid{};
   Index block = 0;
   Index threads = 0;
-  std::string config;
+  std::string config{};
   bool json = false;
   bool verbose = false;
   bool quiet = false;

@@ -35,6 +35,8 @@ class ProgressLine {
   std::optional<double> fraction_;
   Clock::time_point busy_since_;
   Clock::time_point task_since_;
+  double first_fraction_ = 0;
+  Clock::time_point fraction_at_;
   bool visible_ = false;
   std::jthread painter_;
 };

@@ -1,0 +1,12 @@
+#include "apps/cli/command.hpp"
+#include "apps/cli/info.hpp"
+
+namespace meshla::cli {
+
+std::vector<std::unique_ptr<Command>> make_commands() {
+  std::vector<std::unique_ptr<Command>> commands;
+  commands.push_back(make_info_command());
+  return commands;
+}
+
+}  // namespace meshla::cli
