@@ -15,6 +15,12 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${MESHLA_WARNINGS_AS_ERRORS}>:-Werror>)
 
+# Installed programs find the library beside them, and the very MPI that they were built with.
+include(GNUInstallDirs)
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+list(APPEND CMAKE_INSTALL_RPATH $ORIGIN/${bin_to_lib})
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI REQUIRED COMPONENTS CXX)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
@@ -25,6 +31,9 @@ find_package(tomlplusplus REQUIRED)
 
 add_library(meshla SHARED)
 add_library(meshla::meshla ALIAS meshla)
+set_target_properties(meshla PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+target_compile_features(meshla PUBLIC cxx_std_20)
 target_include_directories(meshla
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src/include>
          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/dist/include>
@@ -34,6 +43,8 @@ target_link_libraries(meshla PUBLIC MPI::MPI_CXX PRIVATE fmt::fmt spdlog::spdlog
 add_subdirectory(src)
 add_subdirectory(node_kernels)
 add_subdirectory(dist)
+
+include(cmake/Install.cmake)
 
 if(MESHLA_BUILD_TESTS)
   enable_testing()
