@@ -1,1 +1,2 @@
 target_sources(meshla PRIVATE machine.cpp system_files.cpp)
+add_subdirectory(formats)

@@ -1,0 +1,183 @@
+#include <algorithm>
+#include <initializer_list>
+#include <sstream>
+#include <utility>
+
+#include "src/formats/line_scanner.hpp"
+#include "src/formats/matrix_market.hpp"
+
+namespace meshla::formats::matrix_market {
+namespace {
+
+/// Bounds a piece whatever stands between its entries: 65536 lines of the format's 1024 bytes.
+constexpr std::size_t longest_piece = 64 << 20;
+
+std::string_view first_line(std::string_view text) {
+  const std::size_t newline = text.find('\n');
+  return newline == std::string_view::npos ? text : text.substr(0, newline + 1);
+}
+
+bool holds_data(std::string_view line) {
+  for (const char c : line) {
+    if (!is_blank(c)) return !ends_data(c);
+  }
+  return false;
+}
+
+template <class Meaning>
+Meaning read_keyword(std::istream& banner, std::string_view what,
+                     std::initializer_list<std::pair<std::string_view, Meaning>> choices) {
+  std::string word;
+  banner >> word;
+  std::string known;
+  for (const auto& [keyword, meaning] : choices) {
+    if (word == keyword) return meaning;
+    known += fmt::format("{}{}", known.empty() ? "" : ", ", keyword);
+  }
+  fail_at(1, "the banner's {} is {}; expected {}", what, word.empty() ? "missing" : excerpt(word),
+          known);
+}
+
+Header parse_banner(std::string_view line) {
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  if (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
+  std::istringstream banner(
+      lowercase(line.substr(std::min(line.find_first_not_of("% \t"), line.size()))));
+
+  std::string word;
+  if (!(banner >> word) || word != "matrixmarket") {
+    fail_at(1, "expected a %%MatrixMarket banner in ASCII or UTF-8, or a .npy file, but found {}",
+            excerpt(line.substr(0, line.find_first_of("\r\n"))));
+  }
+  Header header;
+  header.format = read_keyword<Format>(banner, "object", {{"matrix", Format::matrix_market}});
+  header.storage = read_keyword<Storage>(
+      banner, "format", {{"array", Storage::by_columns}, {"coordinate", Storage::coordinates}});
+  header.field = read_keyword<Field>(banner, "field",
+                                     {{"real", Field::real},
+                                      {"double", Field::real},
+                                      {"integer", Field::real},
+                                      {"unsigned-integer", Field::real},
+                                      {"complex", Field::complex},
+                                      {"pattern", Field::pattern}});
+  header.symmetry = read_keyword<Symmetry>(banner, "symmetry",
+                                           {{"general", Symmetry::general},
+                                            {"symmetric", Symmetry::symmetric},
+                                            {"skew-symmetric", Symmetry::skew},
+                                            {"hermitian", Symmetry::hermitian}});
+  if (banner >> word) fail_at(1, "{} follows the banner; lines end in LF or CRLF", excerpt(word));
+  if (header.field == Field::pattern && header.storage != Storage::coordinates) {
+    fail_at(1, "a pattern matrix must be in coordinate format");
+  }
+  return header;
+}
+
+/// Wide enough for the product of two extents.
+__extension__ using WideCount = __int128;
+
+WideCount entries_in_array(const Header& header) {
+  const WideCount rows = header.rows;
+  if (header.symmetry == Symmetry::general) return rows * header.cols;
+  return rows * (header.symmetry == Symmetry::skew ? rows - 1 : rows + 1) / 2;
+}
+
+class TextReader final : public Reader {
+ public:
+  explicit TextReader(InputStream stream) : stream_(std::move(stream)) {
+    const std::string_view banner = first_line(peek_lines());
+    require(!banner.empty(), "the file is empty");
+    header_ = parse_banner(banner);
+    skip_line(banner);
+    read_size_line();
+  }
+
+  void finish() override {
+    if (!peek_data_line().empty()) {
+      fail_at(line_, "too many entries: the size line promises {}", header_.entries);
+    }
+  }
+
+ private:
+  std::string_view peek_lines() {
+    try {
+      return stream_.peek_lines();
+    } catch (const Error& error) {
+      fail(error.kind(), "line {}: {}", line_, error.what());
+    }
+  }
+
+  void skip_line(std::string_view line) {
+    stream_.skip(line.size());
+    ++line_;
+  }
+
+  /// Empty at the end of the file.
+  std::string_view peek_data_line() {
+    for (;;) {
+      const std::string_view line = first_line(peek_lines());
+      if (line.empty() || holds_data(line)) return line;
+      skip_line(line);
+    }
+  }
+
+  void read_size_line() {
+    const std::string_view line = peek_data_line();
+    if (line.empty()) fail_at(line_ - 1, "the file ends before the size line");
+    const std::string text = std::string(line) + '\n';
+    LineScanner scanner(text, line_);
+    header_.rows = scanner.integer("the number of rows", 0, largest_extent);
+    header_.cols = scanner.integer("the number of columns", 0, largest_extent);
+    const bool sparse = header_.storage == Storage::coordinates;
+    const WideCount entries = sparse ? scanner.integer("the number of entries", 0, largest_extent)
+                                     : entries_in_array(header_);
+    scanner.end_line(sparse ? "rows, columns and entries" : "the rows and columns of an array");
+
+    if (header_.symmetry != Symmetry::general && header_.rows != header_.cols) {
+      fail_at(line_, "a matrix with a symmetry must be square, not {} x {}", header_.rows,
+              header_.cols);
+    }
+    // An entry takes at least a digit and a newline.
+    if (entries > largest_extent || 2 * static_cast<double>(entries) > stream_.size_bound()) {
+      fail_at(line_, "too few entries: the file is too short for the {} on the size line", entries);
+    }
+    header_.entries = static_cast<Index>(entries);
+    skip_line(line);
+  }
+
+  void cut(Index count, Piece& piece) override {
+    piece.bytes.clear();
+    piece.origin = line_;
+    while (piece.entries < count) {
+      if (piece.bytes.size() > longest_piece) {
+        fail_at(line_, "the last {} entries took more than {} MiB of text", piece.entries,
+                longest_piece >> 20);
+      }
+      const std::string_view text = peek_lines();
+      if (text.empty()) {
+        fail_at(line_ - 1, "too few entries: the file ends after {} of {}", taken_ + piece.entries,
+                header_.entries);
+      }
+      std::size_t used = 0;
+      for (; used < text.size() && piece.entries < count; ++line_) {
+        const std::string_view line = first_line(text.substr(used));
+        piece.entries += holds_data(line) ? 1 : 0;
+        used += line.size();
+      }
+      piece.bytes += text.substr(0, used);
+      if (piece.bytes.back() != '\n') piece.bytes += '\n';
+      stream_.skip(used);
+    }
+  }
+
+  InputStream stream_;
+  /// The number of the next line in the stream.
+  Index line_ = 1;
+};
+
+}  // namespace
+
+std::unique_ptr<Reader> open(InputStream stream) {
+  return std::make_unique<TextReader>(std::move(stream));
+}
+
+}  // namespace meshla::formats::matrix_market
