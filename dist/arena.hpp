@@ -41,6 +41,12 @@ class Arena {
     return {take<T>(rows * cols), rows, cols};
   }
 
+  /// An arena within this one, for temporaries that end in an order of their own.
+  Arena carve(Index bytes) {
+    return {Memory(take<std::byte>(bytes), [](std::byte*) {}), static_cast<std::size_t>(bytes)};
+  }
+  void clear() { used_ = 0; }
+
  private:
   static constexpr Index alignment = 256;
 

@@ -33,7 +33,9 @@ class GridState {
 
   /// The most elements in one temporary of an operation that works piece by piece. Each lane always
   /// has room for `standing_pieces` of them, in any scalar type.
-  Index piece_size() const { return tuning_.window * tuning_.widest_panel; }
+  Index piece_size() const {
+    return std::max(tuning_.window, tuning_.widest_panel) * tuning_.widest_panel;
+  }
   static constexpr Index standing_pieces = 8;
 
   /// Makes room for `bytes` more than that in each lane, on all ranks or none. `bytes` is the same

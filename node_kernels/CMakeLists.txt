@@ -1,1 +1,16 @@
-# The backends.
+target_sources(meshla PRIVATE
+  backends.cpp
+  host/host_backend.cpp
+  host/host_kernels.cpp
+  host/team.cpp
+  host/tile_kernels.cpp)
+target_link_libraries(meshla PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
+
+# Complex numbers need two lanes, so x86 starts at SSSE3 and not at Highway's one-lane target.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(simd_flags -mssse3 "-DHWY_DISABLED_TARGETS=~(HWY_AVX3|HWY_AVX2|HWY_SSSE3)")
+else()
+  set(simd_flags -DHWY_COMPILE_ONLY_STATIC)
+endif()
+set_source_files_properties(host/tile_kernels.cpp TARGET_DIRECTORY meshla
+  PROPERTIES COMPILE_OPTIONS "${simd_flags};-fno-math-errno")

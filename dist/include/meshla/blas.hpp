@@ -2,8 +2,8 @@
 
 #include "meshla/matrix.hpp"
 
-// Operands are on one grid, in any layouts, and outputs do not overlap inputs. Sizes that do not fit
-// together are an input error. Where beta is zero, the output is not read.
+// Operands are on one grid, in any layouts, and outputs do not overlap inputs. Sizes that do not
+// fit together are an input error. Where beta is zero, the output is not read.
 namespace meshla {
 
 /// Sets the entries in the mask, such as Mask::diagonal(), to `value`.

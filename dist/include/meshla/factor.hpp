@@ -30,8 +30,8 @@ template <Scalar T>
 void solve_lu(Op op, const ConstMatrixRef<T>& factors, std::span<const Index> pivots,
               const MatrixRef<T>& b);
 
-/// a = L L^H or U^H U; the other triangle is left alone. Returns the first column at which `a` turns
-/// out not to be positive definite, if any.
+/// a = L L^H or U^H U; the other triangle is left alone. Returns the first column at which `a`
+/// turns out not to be positive definite, if any.
 template <Scalar T>
 std::optional<Index> factor_cholesky(const MatrixRef<T>& a, Uplo uplo = Uplo::lower);
 

@@ -43,9 +43,9 @@ struct GridOptions {
 
 class GridState;
 
-/// The ranks of a communicator as rows x cols, with rank = row * cols + col, and each one's backend.
-/// Copies share one grid, which one thread may use at a time. It talks on a duplicate of the
-/// communicator. Making a grid is collective, as is every call that takes a grid or a matrix.
+/// The ranks of a communicator as rows x cols, with rank = row * cols + col, and each one's
+/// backend. Copies share one grid, which one thread may use at a time. It talks on a duplicate of
+/// the communicator. Making a grid is collective, as is every call that takes a grid or a matrix.
 class Grid {
  public:
   explicit Grid(MPI_Comm comm, const GridOptions& options = {});

@@ -114,7 +114,8 @@ void redistribute(const ConstMatrixRef<T>& from, const MatrixRef<T>& to, Op op =
 template <Scalar T>
 void set_entries(const MatrixRef<T>& a, const Given<std::function<T(Index, Index)>>& entry);
 
-/// Gives every rank the whole of `a`, column by column, in host memory: for vectors and small results.
+/// Gives every rank the whole of `a`, column by column, in host memory: for vectors and small
+/// results.
 template <Scalar T>
 std::vector<T> gather(const ConstMatrixRef<T>& a);
 

@@ -87,17 +87,18 @@ class Kernels {
 
   virtual void swap_rows(Pivots pivots, Direction direction, View<T> a) = 0;
 
-  /// LU of any shape, stored and pivoted as LAPACK's getrf does; `pivots.count` is the shorter side.
-  /// A zero pivot is a breakdown, after which the work goes on. Pivots are in range for any input.
+  /// LU of any shape, stored and pivoted as LAPACK's getrf does; `pivots.count` is the shorter
+  /// side. A zero pivot is a breakdown, after which the work goes on. Pivots are in range for any
+  /// input.
   virtual void lu(Pivoting pivoting, View<T> a, Pivots pivots, Breakdown breakdown) = 0;
 
   /// Cholesky in one triangle, as LAPACK's potrf. A pivot that is not positive, or is NaN, is a
   /// breakdown, and leaves the columns from there on undefined.
   virtual void cholesky(Uplo uplo, View<T> a, Breakdown breakdown) = 0;
 
-  /// Householder QR of a panel with at least as many rows as columns: (I - v t v^H) [r; 0]. `v` comes
-  /// in as the panel and leaves as LAPACK's reflectors. The diagonal of `t` is LAPACK's tau. All
-  /// three are written out in full, with their ones and zeros, so that gemm can take them.
+  /// Householder QR of a panel with at least as many rows as columns: (I - v t v^H) [r; 0]. `v`
+  /// comes in as the panel and leaves as LAPACK's reflectors. The diagonal of `t` is LAPACK's tau.
+  /// All three are written out in full, with their ones and zeros, so that gemm can take them.
   virtual void qr(View<T> v, View<T> r, View<T> t) = 0;
 };
 

@@ -49,7 +49,8 @@ struct Mask {
 
   constexpr bool covers_all() const { return lowest == -unbounded && highest == unbounded; }
 
-  /// The rows inside the mask in column `j` of a view of `height` rows. Neither end falls as j grows.
+  /// The rows inside the mask in column `j` of a view of `height` rows. Neither end falls as j
+  /// grows.
   constexpr Range rows_in_column(Index j, Index height) const {
     if (covers_all()) return {0, height};
     const Index column = cols.global(j);
@@ -59,7 +60,9 @@ struct Mask {
   }
 
   /// The mask for the block of the view that starts at (i, j).
-  constexpr Mask from(Index i, Index j) const { return {lowest, highest, rows.from(i), cols.from(j)}; }
+  constexpr Mask from(Index i, Index j) const {
+    return {lowest, highest, rows.from(i), cols.from(j)};
+  }
 };
 
 }  // namespace meshla

@@ -1,0 +1,120 @@
+#include "dist/communicator.hpp"
+
+#include <utility>
+
+#include "meshla/view.hpp"
+
+namespace meshla {
+namespace {
+
+/// MPI counts are ints, so long messages go in parts. Calls send(first, count) for each.
+template <class T, class Send>
+void for_each_part(std::span<T> data, Send send) {
+  constexpr Index most = (Index{1} << 30) / sizeof(T);
+  for_each_piece({0, std::ssize(data)}, most, [&](Range part) {
+    send(data.data() + part.begin, static_cast<int>(part.size()));
+  });
+}
+
+template <class T>
+MPI_Datatype datatype() {
+  if constexpr (std::same_as<T, Index>) return MPI_INT64_T;
+  if constexpr (std::same_as<T, float>) return MPI_FLOAT;
+  if constexpr (std::same_as<T, double>) return MPI_DOUBLE;
+  if constexpr (std::same_as<T, std::complex<float>>) return MPI_C_FLOAT_COMPLEX;
+  return MPI_C_DOUBLE_COMPLEX;
+}
+
+}  // namespace
+
+bool Requests::test() {
+  int done = 1;
+  if (!empty()) {
+    MPI_Testall(static_cast<int>(requests_.size()), requests_.data(), &done, MPI_STATUSES_IGNORE);
+  }
+  if (done != 0) requests_.clear();
+  return done != 0;
+}
+
+void Requests::wait() {
+  if (empty()) return;
+  MPI_Waitall(static_cast<int>(requests_.size()), requests_.data(), MPI_STATUSES_IGNORE);
+  requests_.clear();
+}
+
+Communicator::Communicator(MPI_Comm owned) : comm_(owned) {
+  // A handler that the caller set would be inherited, and let a failed message pass unnoticed.
+  MPI_Comm_set_errhandler(comm_, MPI_ERRORS_ARE_FATAL);
+  MPI_Comm_size(comm_, &size_);
+  MPI_Comm_rank(comm_, &rank_);
+}
+
+Communicator::Communicator(Communicator&& other) noexcept
+    : comm_(std::exchange(other.comm_, MPI_COMM_NULL)), size_(other.size_), rank_(other.rank_) {}
+
+Communicator::~Communicator() {
+  int finalized = 0;
+  MPI_Finalized(&finalized);
+  if (comm_ != MPI_COMM_NULL && finalized == 0) MPI_Comm_free(&comm_);
+}
+
+Communicator Communicator::duplicate(MPI_Comm comm) {
+  MPI_Comm made = MPI_COMM_NULL;
+  MPI_Comm_dup(comm, &made);
+  return Communicator(made);
+}
+
+Communicator Communicator::split(int color, int key) const {
+  MPI_Comm made = MPI_COMM_NULL;
+  MPI_Comm_split(comm_, color, key, &made);
+  return Communicator(made);
+}
+
+Communicator Communicator::split_by_node() const {
+  MPI_Comm made = MPI_COMM_NULL;
+  MPI_Comm_split_type(comm_, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &made);
+  return Communicator(made);
+}
+
+void Communicator::start_send(std::span<const std::byte> data, int to, Requests& requests) const {
+  for_each_part(data, [&](const std::byte* first, int count) {
+    MPI_Isend(first, count, MPI_BYTE, to, 0, comm_, &requests.requests_.emplace_back());
+  });
+}
+
+void Communicator::start_receive(std::span<std::byte> data, int from, Requests& requests) const {
+  for_each_part(data, [&](std::byte* first, int count) {
+    MPI_Irecv(first, count, MPI_BYTE, from, 0, comm_, &requests.requests_.emplace_back());
+  });
+}
+
+void Communicator::start_broadcast(std::span<std::byte> data, int root, Requests& requests) const {
+  if (size_ == 1) return;
+  for_each_part(data, [&](std::byte* first, int count) {
+    MPI_Ibcast(first, count, MPI_BYTE, root, comm_, &requests.requests_.emplace_back());
+  });
+}
+
+void Communicator::barrier() const { MPI_Barrier(comm_); }
+
+void Communicator::broadcast(std::string& text, int root) const {
+  std::size_t length = text.size();
+  broadcast(std::span(&length, 1), root);
+  text.resize(length);
+  broadcast(std::span<char>(text), root);
+}
+
+template <class T>
+void Communicator::all_reduce(Reduce how, std::span<T> data) const {
+  if (size_ == 1) return;
+  MPI_Op op = how == Reduce::sum ? MPI_SUM : how == Reduce::max ? MPI_MAX : MPI_MIN;
+  for_each_part(data, [&](T* first, int count) {
+    MPI_Allreduce(MPI_IN_PLACE, first, count, datatype<T>(), op, comm_);
+  });
+}
+
+#define MESHLA_INSTANTIATE(T) template void Communicator::all_reduce(Reduce, std::span<T>) const;
+MESHLA_FOR_EACH_SCALAR(MESHLA_INSTANTIATE)
+MESHLA_INSTANTIATE(Index)
+
+}  // namespace meshla

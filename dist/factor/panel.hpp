@@ -1,0 +1,117 @@
+#pragma once
+
+#include <optional>
+
+#include "dist/factor/steps.hpp"
+#include "dist/messages.hpp"
+#include "dist/transfer.hpp"
+
+namespace meshla {
+
+/// The columns of one step, from the diagonal down, on their way from the process column that
+/// factors them to all the others. One object serves step after step.
+///
+/// It belongs to op(a), so that a block row of `a` can be a panel too.
+template <Scalar T>
+class Panel {
+ public:
+  /// Room for `extras` square blocks, as wide as the panel, that travel with it.
+  Panel(const MatrixRef<T>& a, Op op, Index width, Index extras)
+      : a_(a), op_(op), extras_(extras), entries_(a) {
+    GridState& grid = a.grid().state();
+    const Index size = bytes(a, op, width, extras);
+    buffer_ = grid.lane().scratch.take<std::byte>(size);
+    if (!grid.lane().host_accessible && row().size() > 1)
+      staging_ = grid.lane().staging.carve(size);
+  }
+
+  /// The workspace that one panel takes. It is the same on every rank.
+  static Index bytes(const MatrixRef<T>& a, Op op, Index width, Index extras) {
+    const Axis& rows = op == Op::none ? a.row_axis() : a.col_axis();
+    const Index height = in_place(a, op) ? 0 : padded_ld<T>(rows.largest_local_size());
+    return (height + extras * width) * width * Index{sizeof(T)} + width * Index{sizeof(Index)} +
+           2048;
+  }
+
+  /// Takes up the panel of `step`. If this returns true, the caller is to factor it.
+  bool collect(Lane& lane, const Step& step) {
+    finish_sending();
+    step_ = step;
+    const MatrixRef<T> home = this->home();
+    const Axis& rows = op_ == Op::none ? home.row_axis() : home.col_axis();
+    const Index width = step.columns.size();
+    const Index height = rows.local_size();
+    const View<T> local =
+        in_place(a_, op_) ? home.local()
+                          : View<T>(first() + extras_size(), height, width, padded_ld<T>(height));
+    entries_ = {a_.grid(), rows, Axis::replicated(width), local};
+    if (!in_place(a_, op_)) {
+      const View<T> arriving = local.col_block({0, owned() ? width : 0});
+      transfer(lane, home, {a_.grid(), rows, columns().all_on(step.owner, width), arriving}, op_);
+    }
+    return owned();
+  }
+
+  /// Starts to broadcast the panel, its extras and `more`, a contiguous view.
+  void share(Lane& lane, View<Index> more = {}) {
+    if (row().size() == 1) return;
+    const View<T> local = entries_.local();
+    staging_.clear();
+    messages_.emplace(lane, row(), staging_);
+    messages_->broadcast(
+        View<T>(first(), extras_size() + (local.empty() ? 0 : local.ld() * local.cols()), 1),
+        step_.owner);
+    messages_->broadcast(more, step_.owner);
+  }
+
+  /// The broadcast, while it may be in flight.
+  Requests* requests() { return messages_ ? &messages_->requests() : nullptr; }
+
+  /// The owner has the panel already, and does not wait for the others to take it.
+  void await() {
+    if (!owned()) finish_sending();
+  }
+
+  void finish_sending() {
+    if (messages_) messages_->wait();
+    messages_.reset();
+  }
+
+  /// Each rank keeps the part that is its own in the matrix.
+  void store(Lane& lane) const {
+    if (!in_place(a_, op_)) transfer(lane, entries_, home(), op_);
+  }
+
+  Range range() const { return step_.columns; }
+  Index width() const { return step_.columns.size(); }
+  /// With rows as in op(a), and columns replicated.
+  const MatrixRef<T>& entries() const { return entries_; }
+  View<T> extra(Index which) const {
+    return {first() + which * width() * width(), width(), width()};
+  }
+
+ private:
+  static bool in_place(const MatrixRef<T>& a, Op op) {
+    return op == Op::none && a.col_axis().processes() == 1;
+  }
+
+  const Axis& columns() const { return op_ == Op::none ? a_.col_axis() : a_.row_axis(); }
+  const Communicator& row() const { return a_.grid().state().along(columns().over()); }
+  bool owned() const { return columns().self() == step_.owner; }
+  MatrixRef<T> home() const {
+    return op_block(op_, a_, {step_.columns.begin, op_rows(op_, a_)}, step_.columns);
+  }
+  T* first() const { return reinterpret_cast<T*>(buffer_); }
+  Index extras_size() const { return round_up(extras_ * width() * width(), 16); }
+
+  MatrixRef<T> a_;
+  Op op_;
+  Index extras_;
+  std::byte* buffer_;
+  Arena staging_;
+  Step step_{};
+  MatrixRef<T> entries_;
+  std::optional<Messages> messages_;
+};
+
+}  // namespace meshla

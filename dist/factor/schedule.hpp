@@ -1,0 +1,124 @@
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <functional>
+
+#include "dist/call.hpp"
+#include "dist/factor/panel.hpp"
+
+namespace meshla {
+
+/// A right-looking factorization of op(a), panel by panel.
+template <Scalar T>
+struct Factorization {
+  std::string_view name;
+  MatrixRef<T> a;
+  Op op = Op::none;
+  std::vector<Step> steps;
+  /// How many square blocks travel with a panel.
+  Index extras = 0;
+
+  /// The bytes that the schedule takes, on every rank.
+  Index workspace() const { return 2 * Panel<T>::bytes(a, op, widest(steps), extras); }
+};
+
+/// What a factorization does at each step.
+template <Scalar T>
+struct Stages {
+  /// Factors a collected panel, in its own process column.
+  std::function<void(Lane&, const Panel<T>&)> factor;
+  /// What else the other process columns need to receive with the panel.
+  std::function<View<Index>(const Panel<T>&)> attachment = [](const Panel<T>&) {
+    return View<Index>();
+  };
+  /// Applies a panel to some of the columns to its right, of which no rank has more than a window.
+  std::function<void(Lane&, const Panel<T>&, Range)> update;
+  /// Follows the panel's last update and its return to the matrix.
+  std::function<void(Lane&, const Panel<T>&)> retire = [](Lane&, const Panel<T>&) {};
+};
+
+/// Runs the steps with a look-ahead of one: the next panel is updated, factored and sent off first,
+/// so that its latency hides behind the rest of the update.
+template <Scalar T>
+void run_with_lookahead(const Factorization<T>& plan, const Stages<T>& stages) {
+  if (plan.steps.empty()) return;
+  GridState& grid = plan.a.grid().state();
+  Lane& bulk = grid.lane();
+  Lane& urgent = grid.priority_lane();
+  const Axis& columns = plan.op == Op::none ? plan.a.col_axis() : plan.a.row_axis();
+  const Index window = columns.window(grid.tuning().window);
+  const auto make_panel = [&] {
+    return Panel<T>(plan.a, plan.op, widest(plan.steps), plan.extras);
+  };
+  std::array<Panel<T>, 2> panels{make_panel(), make_panel()};
+
+  const auto update = [&](Lane& lane, const Panel<T>& panel, Range range) {
+    for_each_piece(range, window, [&](Range some) {
+      const Temporaries temporaries(lane);
+      if (!columns.local_range(some).empty()) stages.update(lane, panel, some);
+    });
+  };
+  const auto launch = [&](Panel<T>& panel, const Step& step) {
+    if (panel.collect(urgent, step)) {
+      const Temporaries temporaries(urgent);
+      stages.factor(urgent, panel);
+    }
+    panel.share(urgent, stages.attachment(panel));
+  };
+
+  urgent.queue.wait_for(bulk.queue);
+  launch(panels[0], plan.steps[0]);
+  for (std::size_t k = 0; k < plan.steps.size(); ++k) {
+    Panel<T>& panel = panels[k % 2];
+    Panel<T>& next = panels[1 - k % 2];
+    const bool last = k + 1 == plan.steps.size();
+    const Range ahead =
+        last ? Range{panel.range().end, panel.range().end} : plan.steps[k + 1].columns;
+    const Range rest{ahead.end, columns.size()};
+    panel.await();
+    bulk.queue.wait_for(urgent.queue);
+    urgent.queue.wait_for(bulk.queue);
+
+    update(urgent, panel, ahead);
+    // A device is given its long work before this thread stops to wait for the panel.
+    const bool in_background = &bulk != &urgent;
+    if (in_background) update(bulk, panel, rest);
+    if (!last) launch(next, plan.steps[k + 1]);
+    if (!in_background) {
+      bulk.background = next.requests();
+      update(bulk, panel, rest);
+      bulk.background = nullptr;
+    }
+    // Retiring may change a panel that the look-ahead still reads in place.
+    bulk.queue.wait_for(urgent.queue);
+    panel.store(bulk);
+    stages.retire(bulk, panel);
+
+    const double left = 1 - static_cast<double>(panel.range().end) /
+                                static_cast<double>(plan.steps.back().columns.end);
+    grid.report_progress(plan.name, 1 - left * left * left);
+  }
+  for (Panel<T>& panel : panels) panel.finish_sending();
+}
+
+/// The first column in which a factorization broke down. It stays in backend memory until the end,
+/// so that no rank leaves the schedule early.
+class FirstBreakdown {
+ public:
+  explicit FirstBreakdown(Lane& lane)
+      : lane_(lane), column_(lane.upload(std::span(&Breakdown::none, 1))) {}
+
+  Breakdown from(Index origin) const { return {column_, origin}; }
+
+  std::optional<Index> agreed(const GridState& grid) const {
+    const Index first = grid.all().all_reduced(Reduce::min, lane_.download(View(column_, 1, 1))[0]);
+    return first == Breakdown::none ? std::nullopt : std::optional(first);
+  }
+
+ private:
+  Lane& lane_;
+  Index* column_;
+};
+
+}  // namespace meshla

@@ -1,0 +1,178 @@
+#include "meshla/grid.hpp"
+
+#include <cstdlib>
+#include <limits>
+
+#include "dist/grid_state.hpp"
+#include "dist/threads.hpp"
+#include "node_kernels/backends.hpp"
+#include "src/fail.hpp"
+#include "src/log.hpp"
+#include "src/machine.hpp"
+
+namespace meshla {
+namespace {
+
+std::string or_from_environment(const std::string& given, const char* variable,
+                                const char* otherwise) {
+  if (!given.empty()) return given;
+  const char* const value = std::getenv(variable);
+  return value != nullptr && *value != '\0' ? value : otherwise;
+}
+
+Communicator checked_duplicate(MPI_Comm comm) {
+  int initialized = 0;
+  MPI_Initialized(&initialized);
+  require(initialized != 0, "call MPI_Init before making a grid");
+  require(comm != MPI_COMM_NULL, "a grid cannot be made on MPI_COMM_NULL");
+  return Communicator::duplicate(comm);
+}
+
+GridShape checked_shape(const GridOptions& options, int ranks) {
+  const GridShape shape = options.shape.value_or(GridShape::for_matrix(ranks, 1, 1));
+  require(shape.rows > 0 && shape.cols > 0, "a grid cannot be {}x{}", shape.rows, shape.cols);
+  const Index needed = Index{shape.rows} * shape.cols;
+  if (needed != ranks) {
+    fail(needed > ranks ? Error::Kind::resource : Error::Kind::input,
+         "a {}x{} grid needs {} ranks, not {}", shape.rows, shape.cols, needed, ranks);
+  }
+  return shape;
+}
+
+}  // namespace
+
+GridShape GridShape::for_matrix(int ranks, Index m, Index n) {
+  // The bytes that a rank receives, with a panel's own work weighing against many process rows.
+  const double tallness = m >= 8 * n && n > 0 ? static_cast<double>(m) / static_cast<double>(n) : 1;
+  const auto cost = [&](int rows) { return tallness / rows + 1.5 * rows / ranks; };
+  int best = 1;
+  for (int rows = 2; rows <= ranks; ++rows) {
+    if (ranks % rows == 0 && cost(rows) < cost(best)) best = rows;
+  }
+  return {best, ranks / best};
+}
+
+GridState::GridState(MPI_Comm comm, const GridOptions& options)
+    : all_(checked_duplicate(comm)),
+      shape_(checked_shape(options, all_.size())),
+      node_(all_.split_by_node()),
+      over_rows_(all_.split(all_.rank() % shape_.cols, all_.rank())),
+      over_cols_(all_.split(all_.rank() / shape_.cols, all_.rank())),
+      alone_(Communicator::duplicate(MPI_COMM_SELF)),
+      threads_(options.threads != 0 ? options.threads : default_threads(node_)),
+      progress_(options.progress),
+      backend_(options.custom_backend) {
+  all_or_none([&] {
+    require(threads_ >= 1 && threads_ <= 4096, "threads must be from 1 to 4096, not {}", threads_);
+    if (!backend_) {
+      backend_ = make_backend(or_from_environment(options.backend, "MESHLA_BACKEND", "host"),
+                              {threads_, node_.rank()});
+    }
+    tuning_ = options.tuning
+                  ? *options.tuning
+                  : load_tuning(backend_->name(),
+                                or_from_environment(options.config, "MESHLA_CONFIG", ""));
+  });
+  const auto lane_on = [&](Queue& queue) {
+    return std::make_unique<Lane>(Lane{queue, backend_->host_accessible()});
+  };
+  lane_ = lane_on(backend_->queue());
+  if (&backend_->priority_queue() != &backend_->queue()) {
+    priority_lane_ = lane_on(backend_->priority_queue());
+  }
+  reserve(0);
+  if (all_.rank() == 0) {
+    logger().debug("grid {}x{}, backend {}, {} threads on rank 0", shape_.rows, shape_.cols,
+                   backend_->name(), threads_);
+  }
+}
+
+const Communicator& GridState::along(Over over) const {
+  return over == Over::grid_rows ? over_rows_ : over == Over::grid_cols ? over_cols_ : alone_;
+}
+
+void GridState::reserve(Index bytes) {
+  if (bytes <= reserved_) return;
+  // Each temporary is aligned, and an exchange has one for each peer.
+  const Index padding = (Index{1} << 16) + 1024 * Index{all_.size()};
+  const auto total = static_cast<std::size_t>(
+      standing_pieces * piece_size() * Index{sizeof(std::complex<double>)} + padding + bytes);
+  std::vector<Lane*> lanes{lane_.get()};
+  if (priority_lane_) lanes.push_back(priority_lane_.get());
+
+  // The old arenas stay until every rank has new ones, so that a refusal leaves the grid usable.
+  std::vector<std::pair<Arena, Arena>> arenas(lanes.size());
+  all_or_none([&] {
+    for (auto& [scratch, staging] : arenas) {
+      scratch = Arena(backend_->allocate(total), total);
+      if (backend_->host_accessible() || all_.size() == 1) continue;
+      staging = Arena(backend_->allocate_staging(total), total);
+    }
+  });
+  for (std::size_t i = 0; i < lanes.size(); ++i) {
+    lanes[i]->queue.finish();
+    std::tie(lanes[i]->scratch, lanes[i]->staging) = std::move(arenas[i]);
+  }
+  reserved_ = bytes;
+}
+
+void GridState::all_or_none(const std::function<void()>& step) const {
+  std::optional<Error> error;
+  try {
+    step();
+  } catch (const Error& thrown) {
+    error = thrown;
+  } catch (const std::bad_alloc&) {
+    error.emplace(Error::Kind::resource, fmt::format("rank {} ran out of memory", all_.rank()));
+  } catch (const std::exception& thrown) {
+    error.emplace(Error::Kind::input, thrown.what());
+  }
+  const auto first =
+      static_cast<int>(all_.all_reduced<Index>(Reduce::min, error ? all_.rank() : all_.size()));
+  if (first == all_.size()) return;
+
+  Error::Kind kind = error ? error->kind() : Error::Kind::input;
+  std::string message = error ? error->what() : "";
+  all_.broadcast(std::span(&kind, 1), first);
+  all_.broadcast(message, first);
+  throw Error(kind, message);
+}
+
+void GridState::report_progress(std::string_view task, double fraction) const {
+  if (progress_) progress_(task, fraction);
+}
+
+Grid::Grid(MPI_Comm comm, const GridOptions& options)
+    : state_(std::make_shared<GridState>(comm, options)) {}
+
+GridShape Grid::shape() const { return state_->shape(); }
+int Grid::size() const { return state_->all().size(); }
+int Grid::rank() const { return state_->all().rank(); }
+int Grid::row() const { return state_->along(Over::grid_rows).rank(); }
+int Grid::col() const { return state_->along(Over::grid_cols).rank(); }
+int Grid::threads() const { return state_->threads(); }
+MPI_Comm Grid::comm() const { return state_->all().handle(); }
+Backend& Grid::backend() const { return state_->backend(); }
+const Tuning& Grid::tuning() const { return state_->tuning(); }
+
+void Grid::all_or_none(const std::function<void()>& step) const { state_->all_or_none(step); }
+
+void Grid::require_memory(double bytes, std::string_view purpose) const {
+  struct Need {
+    int pool;
+    double bytes;
+  };
+  const Need own{backend().memory_pool(), bytes};
+  double needed = 0;
+  for (const Need& need : state_->node().all_gather(own)) {
+    if (need.pool == own.pool) needed += need.bytes;
+  }
+  all_or_none([&] {
+    const auto available = static_cast<double>(backend().available_memory());
+    if (needed <= available) return;
+    fail(Error::Kind::resource, "{} needs {} of memory on one node, and {} is available", purpose,
+         machine::describe_bytes(needed), machine::describe_bytes(available));
+  });
+}
+
+}  // namespace meshla

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "dist/communicator.hpp"
+#include "dist/lane.hpp"
+
+namespace meshla {
+
+/// Messages whose contents are contiguous views in backend memory. Where MPI cannot reach that,
+/// they pass through host memory, which the caller gives back after `wait`.
+class Messages {
+ public:
+  Messages(Lane& lane, const Communicator& comm) : Messages(lane, comm, lane.staging) {}
+  Messages(Lane& lane, const Communicator& comm, Arena& staging)
+      : lane_(lane), comm_(comm), staging_(staging) {}
+
+  template <class T>
+  void send(View<T> data, std::span<const int> to) {
+    const std::span<const std::byte> bytes = outgoing(data);
+    for (const int rank : to) comm_.start_send(bytes, rank, requests_);
+  }
+
+  template <class T>
+  void receive(View<T> data, int from) {
+    comm_.start_receive(incoming(data), from, requests_);
+  }
+
+  template <class T>
+  void broadcast(View<T> data, int root) {
+    if (comm_.size() == 1) return;
+    comm_.start_broadcast(comm_.rank() == root ? outgoing(data) : incoming(data), root, requests_);
+  }
+
+  Requests& requests() { return requests_; }
+
+  /// Work that is queued on the lane after this sees what was received.
+  void wait() {
+    requests_.wait();
+    for (const auto& [staged, target] : std::exchange(arrivals_, {})) {
+      lane_.queue.upload(staged, target);
+    }
+  }
+
+ private:
+  template <class T>
+  static View<std::byte> bytes_of(View<T> data) {
+    auto* const first = const_cast<std::remove_const_t<T>*>(data.data());
+    return {reinterpret_cast<std::byte*>(first), data.size() * Index{sizeof(T)}, 1};
+  }
+
+  /// Where MPI may read or write the message from now on.
+  View<std::byte> reachable(View<std::byte> bytes) {
+    if (!lane_.host_accessible) return staging_.take<std::byte>(bytes.rows(), 1);
+    lane_.queue.finish();
+    return bytes;
+  }
+
+  template <class T>
+  std::span<std::byte> outgoing(View<T> data) {
+    const View<std::byte> host = reachable(bytes_of(data));
+    if (!lane_.host_accessible) lane_.queue.download(bytes_of(data), host);
+    return {host.data(), static_cast<std::size_t>(host.rows())};
+  }
+
+  template <class T>
+  std::span<std::byte> incoming(View<T> data) {
+    const View<std::byte> host = reachable(bytes_of(data));
+    if (!lane_.host_accessible) arrivals_.emplace_back(host, bytes_of(data));
+    return {host.data(), static_cast<std::size_t>(host.rows())};
+  }
+
+  Lane& lane_;
+  const Communicator& comm_;
+  Arena& staging_;
+  Requests requests_;
+  std::vector<std::pair<View<std::byte>, View<std::byte>>> arrivals_;
+};
+
+/// Broadcasts contiguous views, and returns when they have arrived.
+template <class... T>
+void broadcast(Lane& lane, const Communicator& comm, int root, View<T>... data) {
+  const Temporaries temporaries(lane);
+  Messages messages(lane, comm);
+  (messages.broadcast(data, root), ...);
+  messages.wait();
+}
+
+/// Sums a contiguous view over the ranks of `comm`, in place.
+template <Scalar T>
+void sum_over(Lane& lane, const Communicator& comm, View<T> data) {
+  if (comm.size() == 1) return;
+  const Temporaries temporaries(lane);
+  const View<T> host = lane.host_accessible ? data : lane.staging.take<T>(data.rows(), data.cols());
+  lane.queue.finish();
+  if (!lane.host_accessible) lane.queue.download(data, host);
+  comm.all_reduce(Reduce::sum, std::span(host.data(), static_cast<std::size_t>(host.size())));
+  if (!lane.host_accessible) lane.queue.upload(host, data);
+}
+
+}  // namespace meshla

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "dist/grid_state.hpp"
+#include "meshla/matrix.hpp"
+
+// Moving entries between layouts. Inside the library an axis may be over either direction of the
+// grid or over nothing, and a matrix is replicated along any direction that neither axis is over.
+// When all its operands are replicated along a direction, an operation involves only the ranks of
+// one line across it, and the other lines need not call it.
+namespace meshla {
+
+/// A matrix in the lane's scratch memory, contiguous on each rank.
+template <Scalar T>
+MatrixRef<T> temporary(Lane& lane, const Grid& grid, const Axis& rows, const Axis& cols) {
+  return {grid, rows, cols, lane.scratch.take<T>(rows.local_size(), cols.local_size())};
+}
+
+/// A local array that is the same on every rank, as a matrix.
+template <Scalar T>
+MatrixRef<T> replicated(const Grid& grid, View<T> a) {
+  return {grid, Axis::replicated(a.rows()), Axis::replicated(a.cols()), a};
+}
+
+/// A leading dimension of an odd number of cache lines: columns are aligned, and do not compete for
+/// the same cache sets.
+template <Scalar T>
+constexpr Index padded_ld(Index rows) {
+  constexpr Index line = 64 / sizeof(T);
+  return rows <= 4 * line ? std::max<Index>(rows, 1) : (ceil_div(rows, line) | 1) * line;
+}
+
+/// Calls visit(rows, cols) on tiles that cover `a` and `b`, two matrices of one size, such that no
+/// rank holds more than a piece of either. The tiles are the same on every rank.
+void for_each_tile(const GridState& grid, const Axis& a_rows, const Axis& a_cols,
+                   const Axis& b_rows, const Axis& b_cols,
+                   const std::function<void(Range, Range)>& visit);
+
+/// to = op(from)
+template <Scalar T>
+void transfer(Lane& lane, const ConstMatrixRef<T>& from, const MatrixRef<T>& to, Op op = Op::none);
+
+/// The entries of `a` on these axes: `a` itself if it has them already, or else a temporary.
+template <class Matrix>
+Matrix aligned(Lane& lane, const Matrix& a, const Axis& rows, const Axis& cols) {
+  if (a.row_axis().aligned_with(rows) && a.col_axis().aligned_with(cols)) return a;
+  using T = std::remove_cvref_t<decltype(*a.local().data())>;
+  const MatrixRef<T> copy = temporary<T>(lane, a.grid(), rows, cols);
+  transfer(lane, a, copy);
+  return copy;
+}
+
+/// Runs change(local view) on the entries of `a` as they lie on these axes, and brings the result
+/// back. Returns that view, which is a temporary or part of `a`.
+template <Scalar T, class Change>
+View<T> change_aligned(Lane& lane, const MatrixRef<T>& a, const Axis& rows, const Axis& cols,
+                       Change change) {
+  const MatrixRef<T> moved = aligned(lane, a, rows, cols);
+  change(moved.local());
+  if (!a.row_axis().aligned_with(rows) || !a.col_axis().aligned_with(cols))
+    transfer(lane, moved, a);
+  return moved.local();
+}
+
+}  // namespace meshla

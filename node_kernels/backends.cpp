@@ -1,0 +1,18 @@
+#include "node_kernels/backends.hpp"
+
+#include <fmt/ranges.h>
+
+#include "node_kernels/host/host_backend.hpp"
+#include "src/fail.hpp"
+
+namespace meshla {
+
+std::vector<std::string> backend_names() { return {"host"}; }
+
+std::shared_ptr<Backend> make_backend(std::string_view name, const BackendOptions& options) {
+  require(name == "host", "there is no backend '{}' in this build, which has: {}", name,
+          fmt::join(backend_names(), ", "));
+  return host::make_backend(options);
+}
+
+}  // namespace meshla

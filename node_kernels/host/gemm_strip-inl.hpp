@@ -1,0 +1,128 @@
+// The inner loop of gemm, in real arithmetic. Compiled once for each target.
+#if defined(MESHLA_HOST_GEMM_STRIP_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef MESHLA_HOST_GEMM_STRIP_INL
+#undef MESHLA_HOST_GEMM_STRIP_INL
+#else
+#define MESHLA_HOST_GEMM_STRIP_INL
+#endif
+
+#include "node_kernels/host/simd-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace meshla::host::HWY_NAMESPACE {
+
+/// The tile of c that is held in registers.
+inline constexpr int tile_vectors = has_32_registers ? 3 : 2;
+inline constexpr int tile_cols = has_32_registers ? 8 : 6;
+template <class R>
+inline constexpr Index tile_rows = tile_vectors* Simd<R>::width;
+
+/// Tiles of a, one below the other: entry (i, p) of tile t is at first[t * tile_step + p * step +
+/// i].
+template <class R>
+struct LeftTiles {
+  const R* first;
+  Index step;
+  Index tile_step;
+
+  LeftTiles from(Index tile) const { return {first + tile * tile_step, step, tile_step}; }
+};
+
+/// A few columns of b: entry (p, j) is at first[p * step + j * col_step].
+template <class R>
+struct RightStrip {
+  const R* first;
+  Index step;
+  Index col_step;
+  /// What the next strip will read: tile_cols stretches, each as long as the depth.
+  const R* next;
+  Index next_step;
+};
+
+/// c = alpha a b + beta c for a column of whole tiles, where beta is 0 or 1.
+template <class R>
+struct StripProduct {
+  Index tiles;
+  Index depth;
+  R alpha;
+  LeftTiles<R> a;
+  RightStrip<R> b;
+  R beta;
+  R* c;
+  Index ldc;
+};
+
+template <int Vectors, int Cols, class R>
+HWY_NOINLINE void multiply_strip(const StripProduct<R>& strip) {
+  using S = Simd<R>;
+  constexpr Index line = 64 / sizeof(R);
+  const Index a_step = strip.a.step;
+  const Index b_step = strip.b.step;
+  const Index col_step = strip.b.col_step;
+  const Index ldc = strip.ldc;
+
+  for (Index tile = 0; tile < strip.tiles; ++tile) {
+    const R* a = strip.a.from(tile).first;
+    const R* b = strip.b.first;
+    const R* ahead = strip.b.next + std::min<Index>(tile, tile_cols - 1) * strip.b.next_step;
+    R* const c = strip.c + tile * tile_rows<R>;
+
+    typename S::Vec sums[Cols][Vectors];
+    unrolled<Cols>([&](int j) MESHLA_SIMD_LAMBDA {
+      unrolled<Vectors>([&](int v) MESHLA_SIMD_LAMBDA { sums[j][v] = S::zero(); });
+      // The tile below this one: a shallow product is over before a miss would be.
+      unrolled<ceil_div(Vectors * S::width, line)>([&](int l) MESHLA_SIMD_LAMBDA {
+        __builtin_prefetch(c + j * ldc + (Vectors * S::width - 1) + l * line);
+      });
+    });
+
+    const auto step = [&](int /*unused*/) MESHLA_SIMD_LAMBDA {
+      typename S::Vec x[Vectors];
+      unrolled<Vectors>([&](int v) MESHLA_SIMD_LAMBDA { x[v] = S::load(a + v * S::width); });
+      unrolled<Cols>([&](int j) MESHLA_SIMD_LAMBDA {
+        const auto y = hn::Set(S::tag, b[j * col_step]);
+        unrolled<Vectors>([&](int v)
+                              MESHLA_SIMD_LAMBDA { sums[j][v] = hn::MulAdd(x[v], y, sums[j][v]); });
+      });
+      a += a_step;
+      b += b_step;
+      // Or the compiler keeps a pointer for each unrolled step and column, and runs out of
+      // registers.
+      asm("" : "+r"(a), "+r"(b));
+    };
+    Index left = strip.depth;
+    for (; left >= 4; left -= 4, ahead += 4) {
+      __builtin_prefetch(ahead, 0, 2);
+      unrolled<4>(step);
+    }
+    for (; left > 0; --left) step(0);
+
+    const auto alpha = hn::Set(S::tag, strip.alpha);
+    const auto finish = [&](auto combine) MESHLA_SIMD_LAMBDA {
+      unrolled<Cols * Vectors>([&](int e) MESHLA_SIMD_LAMBDA {
+        R* const to = c + e / Vectors * ldc + e % Vectors * S::width;
+        S::store(combine(sums[e / Vectors][e % Vectors], to), to);
+      });
+    };
+    if (strip.beta == 1) {
+      finish([&](auto sum, R* old)
+                 MESHLA_SIMD_LAMBDA { return hn::MulAdd(sum, alpha, S::load(old)); });
+    } else {
+      finish([&](auto sum, R* /*old*/) MESHLA_SIMD_LAMBDA { return hn::Mul(sum, alpha); });
+    }
+  }
+}
+
+template <class R>
+HWY_INLINE void multiply_strip(Index vectors, Index cols, const StripProduct<R>& strip) {
+  with_constant<tile_vectors>(vectors, [&](auto v) MESHLA_SIMD_LAMBDA {
+    with_constant<tile_cols>(cols, [&](auto n) MESHLA_SIMD_LAMBDA {
+      multiply_strip<decltype(v)::value, decltype(n)::value>(strip);
+    });
+  });
+}
+
+}  // namespace meshla::host::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

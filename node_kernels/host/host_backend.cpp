@@ -1,0 +1,102 @@
+#include "node_kernels/host/host_backend.hpp"
+
+#include <fmt/ranges.h>
+
+#include <chrono>
+#include <cstdlib>
+#include <cstring>
+
+#include "node_kernels/host/host_kernels.hpp"
+#include "src/fail.hpp"
+#include "src/machine.hpp"
+
+namespace meshla::host {
+namespace {
+
+const SimdTarget& choose_target(std::string_view name) {
+  if (const char* wanted = std::getenv("MESHLA_SIMD"); name.empty() && wanted != nullptr) {
+    name = wanted;
+  }
+  for (const SimdTarget& target : supported_targets()) {
+    if (name.empty() || name == target.name) return target;
+  }
+  fail(Error::Kind::input, "the SIMD target '{}' is not one of this machine's: {}", name,
+       fmt::join(simd_targets(), ", "));
+}
+
+/// Runs each call before it returns, so there is never anything to wait for.
+class HostQueue final : public Queue {
+ public:
+  HostQueue(const SimdTarget& target, const Team& team)
+      : kernels_({target, team}, {target, team}, {target, team}, {target, team}) {}
+
+  void wait_for(Queue& /*other*/) override {}
+  void finish() override {}
+
+ private:
+  AllKernels all_kernels() override {
+    return std::apply([](auto&... each) { return AllKernels(&each...); }, kernels_);
+  }
+
+  void upload_bytes(View<const std::byte> from, View<std::byte> to) override {
+    for (Index j = 0; j < to.cols(); ++j) {
+      std::memcpy(to.column(j), from.column(j), static_cast<std::size_t>(to.rows()));
+    }
+  }
+  void download_bytes(View<const std::byte> from, View<std::byte> to) override {
+    upload_bytes(from, to);
+  }
+
+  std::tuple<HostKernels<float>, HostKernels<double>, HostKernels<std::complex<float>>,
+             HostKernels<std::complex<double>>>
+      kernels_;
+};
+
+class HostBackend final : public Backend {
+ public:
+  HostBackend(const SimdTarget& target, int threads)
+      : target_(target), team_(threads), queue_(target, team_) {}
+
+  std::string name() const override { return "host"; }
+  Facts facts() const override { return {{"simd", target_.name}}; }
+  bool host_accessible() const override { return true; }
+  Memory allocate(std::size_t bytes) override { return host::allocate(bytes); }
+  Memory allocate_staging(std::size_t bytes) override { return host::allocate(bytes); }
+  std::size_t available_memory() const override { return machine::available_memory(); }
+  int memory_pool() const override { return 0; }
+  Queue& queue() override { return queue_; }
+  Queue& priority_queue() override { return queue_; }
+
+ private:
+  const SimdTarget& target_;
+  Team team_;
+  HostQueue queue_;
+};
+
+}  // namespace
+
+std::vector<std::string> simd_targets() {
+  std::vector<std::string> names;
+  for (const SimdTarget& target : supported_targets()) names.push_back(target.name);
+  return names;
+}
+
+std::shared_ptr<Backend> make_backend(const BackendOptions& options, std::string_view simd_target) {
+  return std::make_shared<HostBackend>(choose_target(simd_target), options.threads);
+}
+
+double measure_peak_gflops(int threads) {
+  const SimdTarget& target = choose_target({});
+  double best = 0;
+  for (int trial = 0; trial < 10; ++trial) {
+    const auto start = std::chrono::steady_clock::now();
+    double operations = 0;
+#pragma omp parallel num_threads(threads) reduction(+ : operations)
+    operations += target.spin(2'000'000);
+    const std::chrono::duration<double, std::nano> time = std::chrono::steady_clock::now() - start;
+    best = std::max(best, operations / time.count());
+  }
+  return best;
+}
+
+}  // namespace meshla::host

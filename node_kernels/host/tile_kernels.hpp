@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "meshla/kernels.hpp"
+#include "node_kernels/common/recursive.hpp"
+
+namespace meshla::host {
+
+/// The arguments of Kernels::gemm.
+template <Scalar T>
+struct Product {
+  T alpha;
+  Op op_a;
+  View<const T> a;
+  Op op_b;
+  View<const T> b;
+  T beta;
+  View<T> c;
+  Mask mask;
+
+  Index depth() const { return op_cols(op_a, a); }
+
+  /// The product that yields one block of c.
+  Product block(Range rows, Range cols) const {
+    const Range all{0, depth()};
+    return {alpha,
+            op_a,
+            op_block(op_a, a, rows, all),
+            op_b,
+            op_block(op_b, b, all, cols),
+            beta,
+            c.block(rows, cols),
+            mask.from(rows.begin, cols.begin)};
+  }
+};
+
+/// One thread's room for the operands of a product, reordered as the inner loop reads them.
+struct PackingSpace {
+  /// Of a: this block stays in the second-level cache.
+  std::span<std::byte> left;
+  std::span<std::byte> right;
+};
+
+/// The widest blocks that the leaves below take.
+inline constexpr Index triangular_leaf_width = 64;
+inline constexpr Index cholesky_leaf_width = 32;
+inline constexpr Index lu_leaf_width = 8;
+inline constexpr Index qr_leaf_width = 8;
+
+/// The SIMD kernels of one target, each for one thread and as its namesake in Kernels.
+template <Scalar T>
+struct TileKernels {
+  /// Needs a depth and an alpha that are not zero, and a beta of 0 or 1.
+  void (*gemm)(const Product<T>&, const PackingSpace&);
+  void (*triangular)(recursive::Triangular, Side, Triangle, View<const T> a, View<T> b);
+  void (*lu)(Pivoting, View<T> a, Pivots, Breakdown);
+  void (*cholesky)(Uplo, View<T> a, Breakdown);
+  void (*qr)(View<T> v, View<T> r, View<T> t);
+  void (*transpose)(Op, View<const T> from, View<T> to);
+  void (*magnitudes)(const T* from, Index count, T* to);
+  void (*line_norms)(LineNorm, Lines, View<const T> a, const Mask&, Real<T>* norms);
+};
+
+struct SimdTarget {
+  std::string name;
+  std::tuple<TileKernels<float>, TileKernels<double>, TileKernels<std::complex<float>>,
+             TileKernels<std::complex<double>>>
+      kernels;
+  /// Runs multiply-adds on registers, and returns how many FP64 operations that was.
+  double (*spin)(Index rounds);
+};
+
+/// Those that this processor has, best first.
+const std::vector<SimdTarget>& supported_targets();
+
+}  // namespace meshla::host

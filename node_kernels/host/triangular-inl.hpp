@@ -1,0 +1,156 @@
+// Solves and products with a small triangle. Compiled once for each target.
+#if defined(MESHLA_HOST_TRIANGULAR_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef MESHLA_HOST_TRIANGULAR_INL
+#undef MESHLA_HOST_TRIANGULAR_INL
+#else
+#define MESHLA_HOST_TRIANGULAR_INL
+#endif
+
+#include "node_kernels/host/transpose-inl.hpp"
+#include "node_kernels/host/vectors-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace meshla::host::HWY_NAMESPACE {
+
+// Every case is turned into x u = b or x = b u, with u upper triangular, which runs in SIMD down
+// the columns of b. Left-hand cases transpose b, and lower triangles count their indices backward.
+
+template <Scalar T>
+struct UpperTriangle {
+  Index order;
+  const T* first;
+  Index row_step;
+  Index col_step;
+  bool conjugating;
+  bool unit;
+  /// What multiplies column j at the end: the diagonal entry, or in a solve its reciprocal.
+  std::array<T, triangular_leaf_width> scales;
+
+  HWY_INLINE T operator()(Index i, Index j) const {
+    const T entry = first[i * row_step + j * col_step];
+    return conjugating ? conjugate(entry) : entry;
+  }
+};
+
+inline constexpr int band_vectors = has_32_registers ? 4 : 2;
+
+/// Finishes `Cols` columns, from column j on, of a band of rows whose columns are `step` apart.
+template <bool Solve, int Cols, Scalar T>
+HWY_INLINE void finish_columns(const UpperTriangle<T>& u, Index j, T* band, Index step) {
+  using S = Simd<T>;
+  typename S::Vec x[Cols][band_vectors];
+  const auto each_vector = [](auto body) MESHLA_SIMD_LAMBDA { unrolled<band_vectors>(body); };
+  const auto include = [&](int c, T weight, const typename S::Vec* column) MESHLA_SIMD_LAMBDA {
+    const auto factor = S::factor(weight);
+    each_vector([&](int v) MESHLA_SIMD_LAMBDA {
+      x[c][v] =
+          Solve ? factor.subtract_from(x[c][v], column[v]) : factor.add_to(x[c][v], column[v]);
+    });
+  };
+  const auto include_earlier_columns = [&]() MESHLA_SIMD_LAMBDA {
+    for (Index p = 0; p < j; ++p) {
+      typename S::Vec column[band_vectors];
+      each_vector([&](int v)
+                      MESHLA_SIMD_LAMBDA { column[v] = S::load(band + p * step + v * S::width); });
+      unrolled<Cols>([&](int c) MESHLA_SIMD_LAMBDA { include(c, u(p, j + c), column); });
+    }
+  };
+
+  unrolled<Cols>([&](int c) MESHLA_SIMD_LAMBDA {
+    each_vector(
+        [&](int v) MESHLA_SIMD_LAMBDA { x[c][v] = S::load(band + (j + c) * step + v * S::width); });
+  });
+  if constexpr (Solve) include_earlier_columns();
+  unrolled<Cols>([&](int turn) MESHLA_SIMD_LAMBDA {
+    const int c = Solve ? turn : Cols - 1 - turn;
+    const auto scale = [&]() MESHLA_SIMD_LAMBDA {
+      if (u.unit) return;
+      const auto factor = S::factor(u.scales[j + c]);
+      each_vector([&](int v) MESHLA_SIMD_LAMBDA { x[c][v] = factor.times(x[c][v]); });
+    };
+    if constexpr (!Solve) scale();
+    unrolled<Cols>([&](int p) MESHLA_SIMD_LAMBDA {
+      if (p < c) include(c, u(j + p, j + c), x[p]);
+    });
+    if constexpr (Solve) scale();
+  });
+  if constexpr (!Solve) include_earlier_columns();
+  unrolled<Cols>([&](int c) MESHLA_SIMD_LAMBDA {
+    each_vector(
+        [&](int v) MESHLA_SIMD_LAMBDA { S::store(x[c][v], band + (j + c) * step + v * S::width); });
+  });
+}
+
+template <Scalar T>
+HWY_NOINLINE void solve_band(const UpperTriangle<T>& u, T* band, Index step) {
+  Index j = 0;
+  for (; j + 4 <= u.order; j += 4) finish_columns<true, 4>(u, j, band, step);
+  for (; j < u.order; ++j) finish_columns<true, 1>(u, j, band, step);
+}
+
+template <Scalar T>
+HWY_NOINLINE void multiply_band(const UpperTriangle<T>& u, T* band, Index step) {
+  Index j = u.order;
+  for (; j >= 4; j -= 4) finish_columns<false, 4>(u, j - 4, band, step);
+  for (; j > 0; --j) finish_columns<false, 1>(u, j - 1, band, step);
+}
+
+/// For a diagonal so small or large that its reciprocals will not do.
+template <Scalar T>
+void solve_band_by_division(const UpperTriangle<T>& u, T* band, Index step) {
+  for (Index i = 0; i < band_vectors * Simd<T>::width; ++i) {
+    for (Index j = 0; j < u.order; ++j) {
+      T& x = band[i + j * step];
+      for (Index p = 0; p < j; ++p) x -= band[i + p * step] * u(p, j);
+      x /= u(j, j);
+    }
+  }
+}
+
+template <Scalar T>
+void triangular(recursive::Triangular task, Side side, Triangle triangle, View<const T> a,
+                View<T> b) {
+  constexpr Index height = band_vectors * Simd<T>::width;
+  const Index n = a.rows();
+  const bool solve = task == recursive::Triangular::solve;
+  const bool left = side == Side::left;
+  const bool transposed = left == (triangle.op == Op::none);
+  const bool backward = left != triangle.acts_as_lower();
+  const Index start = backward ? n - 1 : 0;
+  const Index sign = backward ? -1 : 1;
+
+  UpperTriangle<T> u{n,
+                     &a(start, start),
+                     sign * (transposed ? a.ld() : 1),
+                     sign * (transposed ? 1 : a.ld()),
+                     triangle.op == Op::adjoint,
+                     triangle.diagonal == Diagonal::unit,
+                     {}};
+  auto* kernel = solve ? solve_band<T> : multiply_band<T>;
+  for (Index j = 0; j < n && !u.unit; ++j) {
+    u.scales[j] = solve ? T(1) / u(j, j) : u(j, j);
+    if (solve && !is_safe_reciprocal(u.scales[j])) kernel = solve_band_by_division<T>;
+  }
+
+  HWY_ALIGN Real<T> buffer[height * triangular_leaf_width * Simd<T>::parts];
+  const Index count = left ? b.cols() : b.rows();
+  for (Index first = 0; first < count; first += height) {
+    const Range lines{first, std::min(count, first + height)};
+    if (!left && lines.size() == height) {
+      kernel(u, &b(first, start), sign * b.ld());
+      continue;
+    }
+    const View<T> band(reinterpret_cast<T*>(buffer), lines.size(), n, height);
+    if (lines.size() < height) std::fill_n(band.data(), height * n, T(0));
+    if (left) transpose<T>(Op::transpose, b.col_block(lines), band);
+    for (Index j = 0; !left && j < n; ++j) std::copy_n(&b(first, j), lines.size(), band.column(j));
+    kernel(u, band.column(start), sign * height);
+    if (left) transpose<T>(Op::transpose, band, b.col_block(lines));
+    for (Index j = 0; !left && j < n; ++j) std::copy_n(band.column(j), lines.size(), &b(first, j));
+  }
+}
+
+}  // namespace meshla::host::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
