@@ -18,7 +18,7 @@ Axis make_axis(const Grid& grid, Over over, Index size, Index block, int source)
   if (block == 0) {
     // A large grid needs several blocks on each process more than it needs wide ones.
     const Index widest = std::max(grid.shape().rows, grid.shape().cols);
-    block = std::min(grid.tuning().block(size), std::max<Index>(16, size / (4 * widest) / 8 * 8));
+    block = std::min(grid.tuning().block(size), std::max<Index>(24, size / (4 * widest) / 8 * 8));
   }
   return {size, std::min(block, std::max<Index>(size, Index{1} << 31)), source, seat};
 }

@@ -13,4 +13,4 @@ else()
   set(simd_flags -DHWY_COMPILE_ONLY_STATIC)
 endif()
 set_source_files_properties(host/tile_kernels.cpp TARGET_DIRECTORY meshla
-  PROPERTIES COMPILE_OPTIONS "${simd_flags};-fno-math-errno")
+  PROPERTIES COMPILE_OPTIONS "${simd_flags};-fno-math-errno;-fvisibility=hidden")

@@ -44,7 +44,7 @@ void Operations<T>::trsm(Side side, Triangle triangle, Source a, Target b) {
   const Tuning& tuning = a.grid().tuning();
   const Index block = std::min(a.row_axis().block(), a.col_axis().block());
   const Index aggregated =
-      tuning.keep_distributed ? block : round_up(tuning.one_rank_order / 2 + 1, block);
+      tuning.keep_distributed ? block : round_up(tuning.one_rank_order, block);
   const auto small = [&](Source diagonal, Target x) {
     const bool few = (side == Side::left ? x.cols() : x.rows()) < diagonal.rows();
     (few ? solve_at_triangle<T> : solve_everywhere<T>)(lane_, side, triangle, diagonal, x);

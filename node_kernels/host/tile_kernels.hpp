@@ -46,7 +46,7 @@ struct PackingSpace {
 };
 
 /// The widest blocks that the leaves below take.
-inline constexpr Index triangular_leaf_width = 64;
+inline constexpr Index triangular_leaf_width = 48;
 inline constexpr Index cholesky_leaf_width = 32;
 inline constexpr Index lu_leaf_width = 8;
 inline constexpr Index qr_leaf_width = 8;
@@ -75,6 +75,6 @@ struct SimdTarget {
 };
 
 /// Those that this processor has, best first.
-const std::vector<SimdTarget>& supported_targets();
+[[gnu::visibility("default")]] const std::vector<SimdTarget>& supported_targets();
 
 }  // namespace meshla::host
