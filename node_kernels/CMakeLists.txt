@@ -1,10 +1,11 @@
 target_sources(meshla PRIVATE
   backends.cpp
+  common/fibers.cpp
   host/host_backend.cpp
   host/host_kernels.cpp
   host/team.cpp
   host/tile_kernels.cpp)
-target_link_libraries(meshla PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
+target_link_libraries(meshla PRIVATE Boost::context hwy::hwy OpenMP::OpenMP_CXX)
 
 # Complex numbers need two lanes, so x86 starts at SSSE3 and not at Highway's one-lane target.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

@@ -5,7 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 build_packages=(
   g++ cmake ninja-build pkg-config
-  libopenmpi-dev openmpi-bin libscalapack-openmpi-dev libopenblas-dev
+  libopenmpi-dev openmpi-bin libscalapack-openmpi-dev libopenblas-dev libboost-context-dev
   libhwy-dev libfmt-dev libspdlog-dev libtomlplusplus-dev libcli11-dev nlohmann-json3-dev zlib1g-dev
 )
 test_packages=(libgtest-dev libgmock-dev)
