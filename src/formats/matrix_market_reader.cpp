@@ -65,7 +65,12 @@ Header parse_banner(std::string_view line) {
                                             {"symmetric", Symmetry::symmetric},
                                             {"skew-symmetric", Symmetry::skew},
                                             {"hermitian", Symmetry::hermitian}});
-  if (banner >> word) fail_at(1, "{} follows the banner; lines end in LF or CRLF", excerpt(word));
+  if (banner >> word) {
+    if (line.find('\r') < line.find_last_not_of(" \t\r\n")) {
+      fail_at(1, "it ends in a lone CR, but lines must end in LF or CRLF");
+    }
+    fail_at(1, "{} follows the five words of the banner", excerpt(word));
+  }
   if (header.field == Field::pattern && header.storage != Storage::coordinates) {
     fail_at(1, "a pattern matrix must be in coordinate format");
   }

@@ -171,6 +171,8 @@ TEST(MatrixMarket, BadHeadersAreExplained) {
   expect_refused("1 2\n3 4\n", "line 1: expected a %%MatrixMarket banner");
   expect_refused("PK\3\4", ".npz archive");
   expect_refused(mtx("array real", "1 1\n1\n"), "line 1: the banner's symmetry is missing");
+  expect_refused(mtx("array real general\r1 1\r1\r", ""), "line 1: it ends in a lone CR");
+  expect_refused(mtx("array real general 1 1\r", "1\r\n"), "line 1: \"1\" follows the five words");
   expect_refused(mtx("sparse real general", ""), "\"sparse\"; expected array, coordinate");
   expect_refused(mtx("array pattern general", "1 1\n"), "must be in coordinate format");
   expect_refused(mtx("array real general", "% only\n"), "line 2: the file ends before the size");
