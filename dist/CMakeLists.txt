@@ -14,3 +14,4 @@ target_sources(meshla PRIVATE
   factor/qr_tree.cpp
   factor/reflectors.cpp
   factor/steps.cpp)
+add_subdirectory(io)

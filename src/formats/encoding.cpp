@@ -34,9 +34,9 @@ void Encoding::encode(std::span<const T> values, std::string& bytes) const {
   if (gzipped) bytes = gzip(bytes);
 }
 
-#define INSTANTIATE(T)                                                \
+#define MESHLA_INSTANTIATE(T)                                         \
   template std::string Encoding::header<T>(Index, Index, bool) const; \
   template void Encoding::encode(std::span<const T>, std::string&) const;
-MESHLA_FOR_EACH_SCALAR(INSTANTIATE)
+MESHLA_FOR_EACH_SCALAR(MESHLA_INSTANTIATE)
 
 }  // namespace meshla::formats

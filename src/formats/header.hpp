@@ -10,7 +10,7 @@
 namespace meshla::formats {
 
 /// The most rows or columns of a file or a generator: far past any memory, and far from overflow.
-inline constexpr Index largest_extent = 1'000'000'000'000'000;
+inline constexpr Index largest_extent = 100'000'000'000'000;
 
 enum class Format { matrix_market, npy };
 /// In the first two, an entry's place in the file gives its position.

@@ -81,11 +81,11 @@ void encode_values(std::span<const T> values, std::string& text) {
   text.resize(static_cast<std::size_t>(to - text.data()));
 }
 
-#define INSTANTIATE(T)                                                            \
+#define MESHLA_INSTANTIATE(T)                                                     \
   template void decode_values(const Header&, const Piece&, std::span<T>);         \
   template void decode_entries(const Header&, const Piece&, std::span<Entry<T>>); \
   template std::string encode_header<T>(Index, Index);                            \
   template void encode_values(std::span<const T>, std::string&);
-MESHLA_FOR_EACH_SCALAR(INSTANTIATE)
+MESHLA_FOR_EACH_SCALAR(MESHLA_INSTANTIATE)
 
 }  // namespace meshla::formats::matrix_market

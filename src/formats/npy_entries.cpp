@@ -102,9 +102,9 @@ std::string encode_header(Index rows, Index cols, bool one_dimensional) {
   return std::string(magic) + std::string{'\1', '\0', char{length}, '\0'} + text + '\n';
 }
 
-#define INSTANTIATE(T)                                                    \
+#define MESHLA_INSTANTIATE(T)                                             \
   template void decode_values(const Header&, const Piece&, std::span<T>); \
   template std::string encode_header<T>(Index, Index, bool);
-MESHLA_FOR_EACH_SCALAR(INSTANTIATE)
+MESHLA_FOR_EACH_SCALAR(MESHLA_INSTANTIATE)
 
 }  // namespace meshla::formats::npy

@@ -38,9 +38,9 @@ void decode_entries(const Header& header, const Piece& piece, std::span<Entry<T>
                                 entries.first(static_cast<std::size_t>(piece.entries)));
 }
 
-#define INSTANTIATE(T)                                                    \
+#define MESHLA_INSTANTIATE(T)                                             \
   template void decode_values(const Header&, const Piece&, std::span<T>); \
   template void decode_entries(const Header&, const Piece&, std::span<Entry<T>>);
-MESHLA_FOR_EACH_SCALAR(INSTANTIATE)
+MESHLA_FOR_EACH_SCALAR(MESHLA_INSTANTIATE)
 
 }  // namespace meshla::formats

@@ -1,0 +1,7 @@
+target_sources(meshla PRIVATE
+  generator.cpp
+  read.cpp
+  read_array.cpp
+  read_coordinates.cpp
+  shared_reader.cpp
+  write.cpp)

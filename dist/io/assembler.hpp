@@ -1,0 +1,122 @@
+#pragma once
+
+#include <cmath>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "dist/io/rounds.hpp"
+#include "dist/io/tiling.hpp"
+#include "meshla/matrix.hpp"
+#include "src/fail.hpp"
+
+namespace meshla::io {
+
+/// An entry in the local indices of the rank that holds it.
+template <Scalar T>
+struct LocalEntry : formats::Entry<T> {
+  bool is_mirror_image;
+};
+
+/// Sums entries into this rank's share of a matrix, in the order in which they are added. They wait
+/// by tile until there are enough to pay for the tile's trip from backend memory and back.
+template <Scalar T>
+class Assembler {
+ public:
+  Assembler(const MatrixRef<T>& a, formats::Symmetry symmetry)
+      : a_(a),
+        tiling_(a.local().rows(), a.local().cols(), piece_entries(a.grid().state())),
+        batch_(static_cast<std::size_t>(ceil_div(tiling_.largest_size(), 64))) {
+    a.grid().all_or_none([&] {
+      waiting_.resize(static_cast<std::size_t>(tiling_.count()));
+      host_.resize(static_cast<std::size_t>(tiling_.largest_size()));
+      if (symmetry != formats::Symmetry::general) {
+        stored_.resize(static_cast<std::size_t>(a.local().size()));
+      }
+    });
+  }
+
+  /// Collective, as is `finish`.
+  void add(const std::vector<std::vector<LocalEntry<T>>>& batches) {
+    agree([&] {
+      std::vector<Index> full;
+      for (const auto& batch : batches) {
+        for (const LocalEntry<T>& entry : batch) {
+          if (!stored_.empty()) check_one_triangle(entry);
+          const Index tile = tiling_.holding(entry.row, entry.col);
+          auto& queue = waiting_[static_cast<std::size_t>(tile)];
+          queue.push_back(entry);
+          if (queue.size() == batch_) full.push_back(tile);
+        }
+      }
+      for (const Index tile : full) flush(tile);
+    });
+  }
+
+  void finish() {
+    agree([&] {
+      for (Index tile = 0; tile < tiling_.count(); ++tile) flush(tile);
+    });
+  }
+
+ private:
+  static constexpr Index no_line = std::numeric_limits<Index>::max();
+
+  /// Runs `step`, then throws for the earliest line that any rank has found fault with.
+  void agree(const std::function<void()>& step) {
+    a_.grid().all_or_none(step);
+    const Index earliest = a_.grid().state().all().all_reduced(Reduce::min, fault_line_);
+    if (earliest == no_line) return;
+    a_.grid().all_or_none(
+        [&] { require(fault_line_ != earliest, "line {}: {}", earliest, cause_); });
+  }
+
+  void note_fault(const formats::Entry<T>& entry, fmt::format_string<Index, Index> cause) {
+    if (entry.line >= fault_line_) return;
+    fault_line_ = entry.line;
+    cause_ = fmt::format(cause, a_.row_axis().global_index(entry.row) + 1,
+                         a_.col_axis().global_index(entry.col) + 1);
+  }
+
+  void check_one_triangle(const LocalEntry<T>& entry) {
+    const auto place = static_cast<std::size_t>(entry.row + entry.col * a_.local().rows());
+    if (!entry.is_mirror_image) {
+      stored_[place] = true;
+    } else if (stored_[place]) {
+      note_fault(
+          entry,
+          "both ({0}, {1}) and ({1}, {0}) are stored, though the banner implies one from the "
+          "other; keep one triangle, or declare the matrix general");
+    }
+  }
+
+  void flush(Index number) {
+    const auto entries = std::exchange(waiting_[static_cast<std::size_t>(number)], {});
+    if (entries.empty()) return;
+    const Tile tile = tiling_[number];
+    const View<T> resident = a_.local().block(tile.rows, tile.cols);
+    const View<T> copy(host_.data(), resident.rows(), resident.cols());
+    Queue& queue = a_.grid().state().lane().queue;
+    queue.download(resident, copy);
+    for (const formats::Entry<T>& entry : entries) {
+      T& sum = copy(entry.row - tile.rows.begin, entry.col - tile.cols.begin);
+      sum += entry.value;
+      if (!std::isfinite(std::real(sum)) || !std::isfinite(std::imag(sum))) {
+        note_fault(entry, "the sum of the repeats of ({}, {}) overflows");
+      }
+    }
+    queue.upload(copy, resident);
+  }
+
+  MatrixRef<T> a_;
+  Tiling tiling_;
+  std::size_t batch_;
+  std::vector<std::vector<formats::Entry<T>>> waiting_;
+  std::vector<T> host_;
+  /// Under a symmetry, the positions that the file has named so far.
+  std::vector<bool> stored_;
+  Index fault_line_ = no_line;
+  std::string cause_;
+};
+
+}  // namespace meshla::io
