@@ -15,3 +15,4 @@ target_sources(meshla PRIVATE
   factor/reflectors.cpp
   factor/steps.cpp)
 add_subdirectory(io)
+add_subdirectory(solver)

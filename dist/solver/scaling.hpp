@@ -1,0 +1,44 @@
+#pragma once
+
+#include <vector>
+
+#include "meshla/matrix.hpp"
+
+namespace meshla {
+
+/// A factor for each row or column of a matrix, the same on every rank. Empty stands for ones.
+template <Scalar T>
+using Factors = std::vector<Real<T>>;
+
+/// The scaled matrix has the entries rows[i] * a(i, j) * cols[j].
+template <Scalar T>
+struct Scaling {
+  Factors<T> rows{};
+  Factors<T> cols{};
+};
+
+/// Powers of two, so that scaling rounds nothing, which bring each size to [1, 2) or as near as the
+/// exponent range allows. A size of zero gets the factor 1.
+template <std::floating_point R>
+std::vector<R> factors_for(std::vector<R> sizes);
+
+/// Scales the block `rows` x `cols` of `a` in place.
+template <Scalar T>
+void scale(const Scaling<T>& scaling, const MatrixRef<T>& a, Range rows, Range cols);
+
+template <Scalar T>
+void scale(const Scaling<T>& scaling, const MatrixRef<T>& a) {
+  scale(scaling, a, {0, a.rows()}, {0, a.cols()});
+}
+
+/// Copies and scales in one pass over memory, between matrices with the same layout. Outside the
+/// mask, `to` is left undefined.
+template <Scalar T>
+void copy_scaled(const Scaling<T>& scaling, const ConstMatrixRef<T>& from, const MatrixRef<T>& to,
+                 const Mask& mask = {});
+
+/// Scales each column of `a` by its largest entry, and returns the factors.
+template <Scalar T>
+Factors<T> equilibrate_columns(const MatrixRef<T>& a);
+
+}  // namespace meshla
