@@ -44,6 +44,7 @@ target_link_libraries(meshla PUBLIC MPI::MPI_CXX PRIVATE fmt::fmt spdlog::spdlog
 add_subdirectory(src)
 add_subdirectory(node_kernels)
 add_subdirectory(dist)
+add_subdirectory(apps)
 
 include(cmake/Install.cmake)
 

@@ -8,7 +8,8 @@ add_executable(meshla_cli
   info.cpp
   main.cpp
   progress.cpp
-  record.cpp)
+  record.cpp
+  solve.cpp)
 set_target_properties(meshla_cli PROPERTIES OUTPUT_NAME meshla)
 target_compile_definitions(meshla_cli PRIVATE MESHLA_VERSION="${PROJECT_VERSION}")
 target_link_libraries(meshla_cli
@@ -16,3 +17,5 @@ target_link_libraries(meshla_cli
 
 # Neither is on any timed path, and optimizing their libraries doubles the time to compile them.
 set_source_files_properties(command_line.cpp record.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+install(TARGETS meshla_cli)

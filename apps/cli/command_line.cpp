@@ -120,7 +120,8 @@ Request parse_command_line(std::span<const std::string> arguments,
             chosen.empty() ? "" : chosen.front()->get_name());
   }
   require(request.command != nullptr, "{}; the commands are {} (see `meshla --help`)",
-          arguments.empty() ? "no command given" : "'" + arguments.front() + "' is not a command",
+          arguments.empty() ? "no command given"
+                            : fmt::format("'{}' is not a command", arguments.front()),
           fmt::join(names, ", "));
   return request;
 }

@@ -1,10 +1,12 @@
 #include "apps/cli/command.hpp"
 #include "apps/cli/info.hpp"
+#include "apps/cli/solve.hpp"
 
 namespace meshla::cli {
 
 std::vector<std::unique_ptr<Command>> make_commands() {
   std::vector<std::unique_ptr<Command>> commands;
+  commands.push_back(make_solve_command());
   commands.push_back(make_info_command());
   return commands;
 }

@@ -16,8 +16,8 @@ std::string as_ranges(const std::vector<int>& cpus) {
   std::string text;
   for (std::size_t first = 0, last = 0; first < cpus.size(); first = ++last) {
     while (last + 1 < cpus.size() && cpus[last + 1] == cpus[last] + 1) ++last;
-    text += (first == 0 ? "" : ",") + std::to_string(cpus[first]);
-    if (last > first) text += "-" + std::to_string(cpus[last]);
+    text += fmt::format("{}{}", first == 0 ? "" : ",", cpus[first]);
+    if (last > first) text += fmt::format("-{}", cpus[last]);
   }
   return text;
 }

@@ -12,7 +12,6 @@
 namespace meshla::cli {
 namespace {
 
-constexpr std::chrono::seconds silent_time{2};
 constexpr std::chrono::milliseconds frame_time{250};
 constexpr int no_terminal = -1;
 
@@ -47,7 +46,8 @@ std::size_t usable_width(int terminal) {
 
 }  // namespace
 
-ProgressLine::ProgressLine() : terminal_(open_terminal()) {
+ProgressLine::ProgressLine(std::chrono::milliseconds silent_time)
+    : silent_time_(silent_time), terminal_(open_terminal()) {
   if (terminal_ == no_terminal) return;
   painter_ = std::jthread([this](const std::stop_token& stop) { draw_until_stopped(stop); });
 }
@@ -72,6 +72,7 @@ void ProgressLine::set(std::string_view task, std::optional<double> fraction) {
   task_ = task;
   fraction_ = fraction;
   fraction_at_ = now;
+  if (!visible_) draw(now);
 }
 
 void ProgressLine::clear() {
@@ -84,9 +85,12 @@ void ProgressLine::draw_until_stopped(const std::stop_token& stop) {
   std::condition_variable_any sleeper;
   std::unique_lock lock(mutex_);
   while (!sleeper.wait_for(lock, stop, frame_time, [&] { return stop.stop_requested(); })) {
-    const Clock::time_point now = Clock::now();
-    if (!task_.empty() && now - busy_since_ >= silent_time) replace_line(describe(now));
+    draw(Clock::now());
   }
+}
+
+void ProgressLine::draw(Clock::time_point now) {
+  if (!task_.empty() && now - busy_since_ >= silent_time_) replace_line(describe(now));
 }
 
 std::string ProgressLine::describe(Clock::time_point now) const {
@@ -103,7 +107,7 @@ std::string ProgressLine::describe(Clock::time_point now) const {
 }
 
 void ProgressLine::replace_line(const std::string& text) {
-  const std::string frame = "\r" + text.substr(0, usable_width(terminal_)) + "\x1b[K";
+  const std::string frame = fmt::format("\r{}\x1b[K", text.substr(0, usable_width(terminal_)));
   // A terminal that is stopped or gone misses frames, and holds up no work.
   if (write(terminal_, frame.data(), frame.size()) > 0) visible_ = !text.empty();
 }

@@ -10,10 +10,10 @@
 namespace meshla::cli {
 
 /// A line that rewrites itself on the terminal where the user sees standard error. It appears once
-/// work has gone on for two seconds without other output, and never if there is no such terminal.
+/// work has gone on for `silent_time` without other output, and never if there is no such terminal.
 class ProgressLine {
  public:
-  ProgressLine();
+  explicit ProgressLine(std::chrono::milliseconds silent_time = std::chrono::seconds(2));
   ProgressLine(const ProgressLine&) = delete;
   ProgressLine& operator=(const ProgressLine&) = delete;
   ~ProgressLine();
@@ -26,9 +26,11 @@ class ProgressLine {
   using Clock = std::chrono::steady_clock;
 
   void draw_until_stopped(const std::stop_token& stop);
+  void draw(Clock::time_point now);
   std::string describe(Clock::time_point now) const;
   void replace_line(const std::string& text);
 
+  std::chrono::milliseconds silent_time_;
   int terminal_;
   std::mutex mutex_;
   std::string task_;
