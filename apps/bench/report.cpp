@@ -1,0 +1,157 @@
+#include "apps/bench/report.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "src/log.hpp"
+
+namespace meshla::bench {
+namespace {
+
+constexpr std::string_view own_columns = "{:<22} {:>5} {:>4} {:>10} {:>8} {:>7} {:>5} {:>9} {:>6}";
+constexpr std::string_view peer_columns = " | {:>4} {:>5} {:>4} {:>8} {:>6}";
+
+std::string to_text(GridShape shape) { return fmt::format("{}x{}", shape.rows, shape.cols); }
+
+double gflops(const Problem& problem, const Score& score) {
+  return problem.flops() / score.seconds / 1e9;
+}
+
+cli::Record to_record(const Result& result, int ranks) {
+  const Problem& problem = result.problem;
+  cli::Record record;
+  record.add("op", problem.op());
+  if (problem.is_panel) record.add("method", name_of(problem.routine));
+  record.add("backend", result.backend).add("type", problem.type.name());
+  record.add("m", problem.m).add("n", problem.n);
+  if (problem.k != 0) record.add("k", problem.k);
+  record.add("ranks", Index{ranks}).add("threads", Index{result.threads});
+  record.add("grid", to_text(result.shape)).add("nb", result.block);
+  record.add("seconds", result.score.seconds).add("gflops", gflops(problem, result.score));
+  record.add("runs", result.score.runs).add("passed", result.passed());
+  if (result.peak_gflops) record.add("peak_gflops", *result.peak_gflops);
+  if (result.extra_bytes) {
+    record.add("extra_memory_bytes", *result.extra_bytes);
+    record.add("extra_memory_fraction", result.extra_share);
+  }
+  if (result.peers.empty()) return record;
+
+  const PeerSetting& best = result.peers.front();
+  record.add("peer", best.library->name).add("peer_library", best.library->path);
+  if (!best.library->kernel.empty()) {
+    record.add("peer_kernel", best.library->kernel);
+    record.add("peer_threads", Index{best.library->threads});
+  }
+  record.add("peer_grid", to_text(best.shape)).add("peer_nb", best.block);
+  record.add("peer_seconds", best.score.seconds).add("peer_gflops", gflops(problem, best.score));
+  record.add("peer_runs", best.score.runs).add("peer_settings", Index{std::ssize(result.peers)});
+  return record.add("ratio", result.ratio());
+}
+
+std::string to_line(const Result& result) {
+  const double rate = gflops(result.problem, result.score);
+  const std::optional<double>& peak = result.peak_gflops;
+  std::string line =
+      fmt::format(own_columns, result.problem.label(), to_text(result.shape), result.block,
+                  fmt::format("{:.6f}", result.score.seconds), fmt::format("{:.1f}", rate),
+                  peak ? fmt::format("{:.1f}", *peak) : "-",
+                  peak ? fmt::format("{:.0f}%", 100 * rate / *peak) : "-",
+                  result.extra_bytes
+                      ? fmt::format("{:.1f}", static_cast<double>(*result.extra_bytes) / (1 << 20))
+                      : "-",
+                  result.extra_bytes ? fmt::format("{:.0f}%", 100 * result.extra_share) : "-");
+  if (!result.peers.empty()) {
+    const PeerSetting& best = result.peers.front();
+    line += fmt::format(peer_columns, best.library->number, to_text(best.shape), best.block,
+                        fmt::format("{:.1f}", gflops(result.problem, best.score)),
+                        fmt::format("{:.2f}x", result.ratio()));
+  }
+  if (result.passed()) return line + "  ok";
+  return line + (result.score.passed ? "  FAILED: the peer's result is wrong"
+                                     : "  FAILED: meshla's result is wrong");
+}
+
+void print_summary(cli::Context& context, std::span<const Result> results,
+                   const std::vector<std::string>& ops) {
+  Index cases = 0;
+  double sum_of_logs = 0;
+  bool passed = true;
+  const Result* worst = nullptr;
+  for (const Result& result : results) {
+    if (std::find(ops.begin(), ops.end(), result.problem.op()) == ops.end()) continue;
+    ++cases;
+    sum_of_logs += std::log(result.ratio());
+    passed &= result.passed();
+    if (worst == nullptr || result.ratio() < worst->ratio()) worst = &result;
+  }
+  if (cases < 2) return;
+
+  const std::string names = fmt::format("{}", fmt::join(ops, ","));
+  const double mean = std::exp(sum_of_logs / static_cast<double>(cases));
+  context.print(cli::Record()
+                    .add("summary", names)
+                    .add("cases", cases)
+                    .add("geometric_mean", mean)
+                    .add("worst_ratio", worst->ratio())
+                    .add("worst_case", worst->problem.label())
+                    .add("passed", passed));
+  context.print(fmt::format("{}: geometric mean {:.2f}x over {} cases, worst {:.2f}x ({}){}", names,
+                            mean, cases, worst->ratio(), worst->problem.label(),
+                            passed ? "" : "  FAILED"));
+}
+
+}  // namespace
+
+void print_heading(cli::Context& context, const Grid& grid,
+                   std::span<const reference::Library> libraries) {
+  context.print(fmt::format("meshla: backend {}, ranks {}, threads per rank {}",
+                            grid.backend().name(), grid.size(), grid.threads()));
+  for (const reference::Library& library : libraries) {
+    context.print(fmt::format("peer {}: {}", library.number, library.description()));
+    if (library.threads != 0 && library.threads < grid.threads()) {
+      context.warn(fmt::format("{} runs on only {} of {} threads, so the ratios are not fair",
+                               library.name, library.threads, grid.threads()));
+    }
+  }
+  context.print("");
+  std::string heads = fmt::format(own_columns, "problem", "grid", "nb", "seconds", "GFlop/s",
+                                  "peak", "share", "extra MiB", "of A");
+  if (!libraries.empty()) {
+    heads += fmt::format(peer_columns, "peer", "grid", "nb", "GFlop/s", "ratio");
+  }
+  context.print(heads + "  check");
+}
+
+void print_result(cli::Context& context, const Result& result) {
+  for (const PeerSetting& setting : result.peers) {
+    logger().debug("{}: peer {}, grid {}, nb {}: {:.1f} GFlop/s, best of {}",
+                   result.problem.label(), setting.library->number, to_text(setting.shape),
+                   setting.block, gflops(result.problem, setting.score), setting.score.runs);
+  }
+  context.print(to_record(result, context.ranks()));
+  context.print(to_line(result));
+}
+
+void print_summaries(cli::Context& context, std::span<const Result> results) {
+  if (results.size() < 2 || results.front().peers.empty()) return;
+  std::vector<std::string> ops;
+  const auto among_ops = [&](const std::string& op) {
+    return std::find(ops.begin(), ops.end(), op) != ops.end();
+  };
+  for (const Result& result : results) {
+    if (!among_ops(result.problem.op())) ops.push_back(result.problem.op());
+  }
+  context.print("");
+  for (const std::string& op : ops) print_summary(context, results, {op});
+
+  const std::vector<std::string> factorizations{"lu", "cholesky", "qr"};
+  if (ops.size() > factorizations.size() &&
+      std::all_of(factorizations.begin(), factorizations.end(), among_ops)) {
+    print_summary(context, results, factorizations);
+  }
+  if (ops.size() > 1) print_summary(context, results, ops);
+}
+
+}  // namespace meshla::bench

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+
+#include "apps/bench/race.hpp"
+
+namespace meshla::bench {
+
+/// Says what the peers are, and heads the table.
+void print_heading(cli::Context& context, const Grid& grid,
+                   std::span<const reference::Library> libraries);
+
+void print_result(cli::Context& context, const Result& result);
+
+/// The geometric mean and the worst of the ratios to the peer: for each operation, for the three
+/// factorizations together, and for everything.
+void print_summaries(cli::Context& context, std::span<const Result> results);
+
+}  // namespace meshla::bench

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "apps/reference/routines.hpp"
+#include "meshla/grid.hpp"
+
+namespace meshla::reference {
+
+/// In place of a path: the ScaLAPACK that was found when meshla was built.
+inline constexpr std::string_view default_library = "default";
+
+/// A real ScaLAPACK, which stays loaded for the life of the process.
+struct Library {
+  /// The name, the kernel and the path, for people to read.
+  std::string description() const;
+
+  /// From 1, in the order of loading.
+  int number = 0;
+  /// Such as "ScaLAPACK on OpenBLAS 0.3.21".
+  std::string name;
+  std::string path;
+  /// The kernels that its BLAS picked for this processor, and the threads that it runs them on.
+  /// Empty and 0 if the BLAS has no way to say.
+  std::string kernel;
+  int threads = 0;
+
+  Blacs blacs{};
+  std::tuple<Routines<float>, Routines<double>, Routines<std::complex<float>>,
+             Routines<std::complex<double>>>
+      routines{};
+};
+
+/// Loads the libraries on every rank of `grid`, with as many threads as it has. Call it once.
+/// Throws an input error if another library, such as meshla's own drop-in, would serve any routine.
+std::vector<Library> load_libraries(const Grid& grid, std::span<const std::string> paths);
+
+}  // namespace meshla::reference

@@ -1,0 +1,8 @@
+target_sources(meshla_cli PRIVATE
+  check_cholesky.cpp
+  check_gemm.cpp
+  check_lu.cpp
+  check_qr.cpp
+  findings.cpp
+  trial.cpp
+  validate.cpp)
