@@ -90,10 +90,22 @@ class Assembler {
     }
   }
 
+  /// Far smaller than their tile if the file is sorted, by rows or by columns.
+  static Tile bounding_box(const std::vector<formats::Entry<T>>& entries) {
+    const auto extend = [](Range range, Index index) {
+      return Range{std::min(range.begin, index), std::max(range.end, index + 1)};
+    };
+    Tile box{{entries.front().row, 0}, {entries.front().col, 0}};
+    for (const formats::Entry<T>& entry : entries) {
+      box = {extend(box.rows, entry.row), extend(box.cols, entry.col)};
+    }
+    return box;
+  }
+
   void flush(Index number) {
-    const auto entries = std::exchange(waiting_[static_cast<std::size_t>(number)], {});
+    auto& entries = waiting_[static_cast<std::size_t>(number)];
     if (entries.empty()) return;
-    const Tile tile = tiling_[number];
+    const Tile tile = bounding_box(entries);
     const View<T> resident = a_.local().block(tile.rows, tile.cols);
     const View<T> copy(host_.data(), resident.rows(), resident.cols());
     Queue& queue = a_.grid().state().lane().queue;
@@ -106,6 +118,9 @@ class Assembler {
       }
     }
     queue.upload(copy, resident);
+    entries.clear();
+    // The usual room is kept, which spares page faults; that of a burst would add up.
+    if (entries.capacity() > 2 * batch_) entries.shrink_to_fit();
   }
 
   MatrixRef<T> a_;
