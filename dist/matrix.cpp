@@ -120,6 +120,7 @@ void set_entries(const MatrixRef<T>& a, const Given<std::function<T(Index, Index
   const IndexMap row_map = a.row_axis().map();
   Queue& queue = a.grid().backend().queue();
   a.grid().all_or_none([&] {
+    if (local.empty()) return;
     constexpr Index most = 1 << 16;
     std::vector<T> values(static_cast<std::size_t>(std::min(most, local.size())));
     for_each_piece({0, local.rows()}, most, [&](Range rows) {

@@ -37,6 +37,7 @@ void swap_in_columns(Pivots pivots, Direction direction, T* first, Index ld) {
 template <Scalar T>
 template <class Body>
 void HostKernels<T>::for_each_column(View<T> a, const Mask& mask, Body body) const {
+  if (a.empty()) return;
   team_.share(a.cols(), cycles_to_move<T>(a.size()), [&](Range cols) {
     for (Index j = cols.begin; j < cols.end; ++j) {
       const Range rows = mask.rows_in_column(j, a.rows());
