@@ -1,0 +1,226 @@
+#include "tests/support/late_backend.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <new>
+#include <stdexcept>
+
+#include "node_kernels/host/host_backend.hpp"
+
+namespace meshla::test {
+namespace {
+
+/// Hands out addresses that cannot be touched, each standing for a block of real memory.
+class HiddenMemory {
+ public:
+  std::byte* hide(Memory real, std::size_t bytes) {
+    // All ones are a NaN, and no valid index. Filling all of a large workspace would take too long.
+    std::fill_n(real.get(), std::min<std::size_t>(bytes, 1 << 20), std::byte{0xff});
+    void* address = mmap(nullptr, bytes + 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (address == MAP_FAILED) throw std::bad_alloc();
+    blocks_.emplace(static_cast<std::byte*>(address), Block{std::move(real), bytes});
+    return static_cast<std::byte*>(address);
+  }
+
+  /// Returns the real memory, which queued work may still need.
+  Memory release(std::byte* address) {
+    Block block = std::move(blocks_.extract(address).mapped());
+    munmap(address, block.bytes + 1);
+    return std::move(block.real);
+  }
+
+  template <class T>
+  T* reveal(T* address, Index count) const {
+    const auto* first = reinterpret_cast<const std::byte*>(address);
+    const auto found = blocks_.lower_bound(first);
+    if (found == blocks_.end() || first + count * sizeof(T) > found->first + found->second.bytes) {
+      throw std::logic_error("an operand is not within one block of backend memory");
+    }
+    return reinterpret_cast<T*>(found->second.real.get() + (first - found->first));
+  }
+
+  // An argument of a kernel as the host backend needs it, in a form that can be kept for later.
+  template <class T>
+  View<T> translate(View<T> a) const {
+    if (a.empty()) return a;
+    return {reveal(a.data(), (a.cols() - 1) * a.ld() + a.rows()), a.rows(), a.cols(), a.ld()};
+  }
+  template <class T>
+  T* translate(T* address) const {
+    return address == nullptr ? nullptr : reveal(address, 0);
+  }
+  Pivots translate(Pivots p) const { return {translate(p.rows), p.count, p.origin}; }
+  Breakdown translate(Breakdown b) const { return {translate(b.column), b.origin}; }
+  std::vector<Run> translate(std::span<const Run> runs) const { return {runs.begin(), runs.end()}; }
+  template <class T>
+  T translate(T value) const {
+    return value;
+  }
+
+ private:
+  struct Block {
+    Memory real;
+    std::size_t bytes;
+  };
+  std::map<const std::byte*, Block, std::greater<>> blocks_;
+};
+
+/// Work that is put off until it is asked for.
+class Backlog {
+ public:
+  void push(std::function<void()> work) { pending_.push_back(std::move(work)); }
+  bool empty() const { return pending_.empty(); }
+  std::size_t pushed() const { return started_ + pending_.size(); }
+
+  void run_first(std::size_t count) {
+    while (started_ < count) {
+      const std::function<void()> work = std::move(pending_.front());
+      pending_.pop_front();
+      ++started_;
+      work();
+    }
+  }
+
+ private:
+  std::deque<std::function<void()>> pending_;
+  std::size_t started_ = 0;
+};
+
+template <Scalar T>
+class LateKernels final : public Kernels<T> {
+ public:
+  LateKernels(Queue& host, const HiddenMemory& memory, Backlog& backlog)
+      : host_(host.kernels<T>()), memory_(memory), backlog_(backlog) {}
+
+  void fill(T value, View<T> a, const Mask& mask) override { defer(&Host::fill, value, a, mask); }
+  void copy(Op op, View<const T> from, View<T> to, const Mask& mask) override {
+    defer(&Host::copy, op, from, to, mask);
+  }
+  void copy_runs(View<const T> from, std::span<const Run> rows, std::span<const Run> cols,
+                 View<T> to) override {
+    defer(&Host::copy_runs, from, rows, cols, to);
+  }
+  void add(T alpha, View<const T> x, T beta, View<T> y, const Mask& mask) override {
+    defer(&Host::add, alpha, x, beta, y, mask);
+  }
+  void map(Entrywise f, View<const T> from, View<T> to, const Mask& mask) override {
+    defer(&Host::map, f, from, to, mask);
+  }
+  void scale(const Real<T>* row_factors, const Real<T>* col_factors, View<T> a) override {
+    defer(&Host::scale, row_factors, col_factors, a);
+  }
+  void line_norms(LineNorm norm, Lines lines, View<const T> a, const Mask& mask,
+                  Real<T>* norms) override {
+    defer(&Host::line_norms, norm, lines, a, mask, norms);
+  }
+  void gemm(T alpha, Op op_a, View<const T> a, Op op_b, View<const T> b, T beta, View<T> c,
+            const Mask& mask) override {
+    defer(&Host::gemm, alpha, op_a, a, op_b, b, beta, c, mask);
+  }
+  void trsm(Side side, Triangle triangle, View<const T> a, View<T> b) override {
+    defer(&Host::trsm, side, triangle, a, b);
+  }
+  void trmm(Side side, Triangle triangle, View<const T> a, View<T> b) override {
+    defer(&Host::trmm, side, triangle, a, b);
+  }
+  void swap_rows(Pivots pivots, Direction direction, View<T> a) override {
+    defer(&Host::swap_rows, pivots, direction, a);
+  }
+  void lu(Pivoting pivoting, View<T> a, Pivots pivots, Breakdown breakdown) override {
+    defer(&Host::lu, pivoting, a, pivots, breakdown);
+  }
+  void cholesky(Uplo uplo, View<T> a, Breakdown breakdown) override {
+    defer(&Host::cholesky, uplo, a, breakdown);
+  }
+  void qr(View<T> v, View<T> r, View<T> t) override { defer(&Host::qr, v, r, t); }
+
+ private:
+  using Host = Kernels<T>;
+
+  template <class Kernel, class... Arguments>
+  void defer(Kernel kernel, const Arguments&... arguments) {
+    backlog_.push(
+        [this, kernel, ... kept = memory_.translate(arguments)] { (host_.*kernel)(kept...); });
+  }
+
+  Host& host_;
+  const HiddenMemory& memory_;
+  Backlog& backlog_;
+};
+
+class LateQueue final : public Queue {
+ public:
+  LateQueue(Queue& host, const HiddenMemory& memory) : host_(host), memory_(memory) {}
+
+  bool idle() const { return backlog_.empty(); }
+
+  void wait_for(Queue& other) override {
+    Backlog& awaited = dynamic_cast<LateQueue&>(other).backlog_;
+    backlog_.push([&awaited, count = awaited.pushed()] { awaited.run_first(count); });
+  }
+
+  void finish() override { backlog_.run_first(backlog_.pushed()); }
+
+ private:
+  AllKernels all_kernels() override {
+    return {&single_, &double_, &complex_single_, &complex_double_};
+  }
+
+  void upload_bytes(View<const std::byte> from, View<std::byte> to) override {
+    std::vector<std::byte> kept(static_cast<std::size_t>(from.size()));
+    host_.download(from, View(kept.data(), from.rows(), from.cols()));
+    backlog_.push([this, kept = std::move(kept), real = memory_.translate(to)] {
+      host_.upload({kept.data(), real.rows(), real.cols()}, real);
+    });
+  }
+
+  void download_bytes(View<const std::byte> from, View<std::byte> to) override {
+    finish();
+    host_.download(memory_.translate(from), to);
+  }
+
+  Queue& host_;
+  const HiddenMemory& memory_;
+  Backlog backlog_;
+  LateKernels<float> single_{host_, memory_, backlog_};
+  LateKernels<double> double_{host_, memory_, backlog_};
+  LateKernels<std::complex<float>> complex_single_{host_, memory_, backlog_};
+  LateKernels<std::complex<double>> complex_double_{host_, memory_, backlog_};
+};
+
+class LateBackend final : public Backend {
+ public:
+  std::string name() const override { return "late"; }
+  Facts facts() const override { return host_->facts(); }
+  bool host_accessible() const override { return false; }
+
+  Memory allocate(std::size_t bytes) override {
+    return {memory_.hide(host_->allocate(bytes), bytes), [this](std::byte* address) {
+              released_.push_back(memory_.release(address));
+              if (queue_.idle() && priority_queue_.idle()) released_.clear();
+            }};
+  }
+  Memory allocate_staging(std::size_t bytes) override { return host_->allocate_staging(bytes); }
+
+  std::size_t available_memory() const override { return host_->available_memory(); }
+  int memory_pool() const override { return host_->memory_pool(); }
+
+  Queue& queue() override { return queue_; }
+  Queue& priority_queue() override { return priority_queue_; }
+
+ private:
+  std::shared_ptr<Backend> host_ = host::make_backend({});
+  HiddenMemory memory_;
+  std::vector<Memory> released_;
+  LateQueue queue_{host_->queue(), memory_};
+  LateQueue priority_queue_{host_->queue(), memory_};
+};
+
+}  // namespace
+
+std::shared_ptr<Backend> make_late_backend() { return std::make_shared<LateBackend>(); }
+
+}  // namespace meshla::test

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "meshla/backend.hpp"
+
+namespace meshla::test {
+
+/// The host backend, made as awkward as the interface allows a device to be. Touching its memory
+/// from the host is a segmentation fault, and its two queues do nothing until something waits for
+/// them, so a missing wait gives a wrong result. A kernel throws if given other memory.
+std::shared_ptr<Backend> make_late_backend();
+
+}  // namespace meshla::test
