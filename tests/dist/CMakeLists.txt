@@ -1,1 +1,2 @@
 # Tests of the distributed layer.
+add_subdirectory(core)

@@ -53,7 +53,7 @@ TEST_P(Conformance, QueuesWaitForEachOther) {
     Queue& ordinary = backend.queue();
     Queue& priority = backend.priority_queue();
     const GuardedArray<double> x(backend, ordinary, Dense(200, 200, 1), 0);
-    const GuardedArray<double> y(backend, ordinary, Dense(200, 200, 0), 0);
+    const GuardedArray<double> y(backend, ordinary, Dense(200, 200), 0);
     for (int round = 0; round < 5; ++round) {
       priority.wait_for(ordinary);
       priority.kernels<double>().add(1, x.view(), 1, y.view(), {});
