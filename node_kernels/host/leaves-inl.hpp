@@ -65,8 +65,6 @@ void cholesky_leaf(Uplo uplo, View<T> a, Breakdown breakdown) {
     const Real<T> root = std::sqrt(pivot);
     scale_vector(T(1 / root), l.column(j), rows);
     stored(j, j) = root;
-  }
-  for (Index j = 0; j < n; ++j) {
     for (Index i = j + 1; i < n; ++i) stored(i, j) = l(i, j);
   }
 }
