@@ -39,6 +39,17 @@ GridShape checked_shape(const GridOptions& options, int ranks) {
   return shape;
 }
 
+bool has_positive_sizes(const Tuning& tuning) {
+  for (const SizeByOrder* sizes : {&tuning.block, &tuning.qr_panel}) {
+    const auto positive = [](SizeByOrder::Step step) { return step.size > 0; };
+    if (sizes->steps.empty() || !std::all_of(sizes->steps.begin(), sizes->steps.end(), positive)) {
+      return false;
+    }
+  }
+  return std::min({tuning.widest_panel, tuning.window, tuning.one_rank_order,
+                   tuning.one_panel_order, tuning.gathered_leaf, tuning.qr_row_block}) > 0;
+}
+
 }  // namespace
 
 GridShape GridShape::for_matrix(int ranks, Index m, Index n) {
@@ -72,6 +83,7 @@ GridState::GridState(MPI_Comm comm, const GridOptions& options)
                   ? *options.tuning
                   : load_tuning(backend_->name(),
                                 or_from_environment(options.config, "MESHLA_CONFIG", ""));
+    require(has_positive_sizes(tuning_), "each size in the tuning table must be at least 1");
   });
   const auto lane_on = [&](Queue& queue) {
     return std::make_unique<Lane>(Lane{queue, backend_->host_accessible()});
