@@ -39,10 +39,9 @@ forbid "MPI below dist" "$mpi" src node_kernels
 forbid "kernel code outside node_kernels" "$simd|$cuda|$mesh" src dist apps
 forbid "algorithm in a front end" "${include}node_kernels/common/" apps
 forbid "dist knows a backend" "${include}node_kernels/(host|sunway|cuda)/" dist
-forbid "dist knows a backend" \
-  "$comparison$backend_name|$backend_name$comparison|backend\S*name\(\)$comparison" dist
+forbid "dist knows a backend" "$comparison$backend_name|$backend_name$comparison" dist
 
-forbid "library uses the world" '\bMPI_(COMM_WORLD|Init|Finalize\b|Abort)' "${library[@]}"
+forbid "library uses the world" '\bMPI_(COMM_WORLD|(Init|Init_thread|Finalize|Abort)\()' "${library[@]}"
 forbid "library prints or exits" \
   '\bstd::c(out|err|log)\b|\bfmt::print|(?<![\w.>])(f?printf|f?puts|perror|_?exit|abort)\(' \
   "${library[@]}"

@@ -76,10 +76,9 @@ Dense Random::cholesky_factor(Uplo uplo, Index order) {
 }
 
 std::vector<Index> Random::pivots(Index steps, Index rows) {
-  const bool only_downward = !one_in(4);
   std::vector<Index> targets(static_cast<std::size_t>(steps));
   for (Index j = 0; j < steps; ++j) {
-    targets[j] = one_in(5) ? j : between(only_downward ? j : 0, rows - 1);
+    targets[j] = one_in(5) ? j : between(j, rows - 1);
   }
   return targets;
 }

@@ -73,7 +73,7 @@ class Random {
   Dense dominant(Index rows, Index cols);
   /// Triangular and well conditioned, with a positive diagonal.
   Dense cholesky_factor(Uplo uplo, Index order);
-  /// Interchanges among `rows` rows.
+  /// Interchanges among `rows` rows, each with a row that is not above it.
   std::vector<Index> pivots(Index steps, Index rows);
 
  private:

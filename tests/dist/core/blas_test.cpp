@@ -115,8 +115,7 @@ TEST_P(Property, UpdatesByRankK) {
   });
 }
 
-TEST_P(Property, MultipliesAndSolvesPastTheWidestPanel) {
-  if (!suits_large_problems()) return;
+TEST_P(LargeProperty, MultipliesAndSolvesPastTheWidestPanel) {
   on_a_few_grids(1, [](Trial& trial) {
     const Index large = trial.grid().tuning().widest_panel + trial.between(1, 40);
     const auto few = trial.pick<Index>({1, 3, 20});

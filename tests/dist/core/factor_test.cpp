@@ -149,8 +149,7 @@ TEST_P(Property, FactorsQrAndUsesQ) {
   });
 }
 
-TEST_P(Property, FactorsLargeMatrices) {
-  if (!suits_large_problems()) return;
+TEST_P(LargeProperty, FactorsLargeMatrices) {
   on_a_few_grids(1, [](Trial& trial) {
     const Index n = trial.between(150, 330);
     check_lu(trial, n, trial.between(150, 330));
@@ -202,7 +201,7 @@ TEST_P(Property, LuTakesTheFirstOfEqualPivots) {
 TEST_P(Property, LuFindsTheFirstZeroColumn) {
   on_a_few_grids(1, [](Trial& trial) {
     trial.use_blocks_of(32);
-    const Index n = suits_large_problems() ? 137 : 34;
+    const Index n = GetParam().piecewise ? 34 : 137;
     for (const Index column : {Index{13}, n - 1}) {
       const Dense zeros(n, 1);
       const Dense a = trial.matrix(n, n).with_block(0, column, zeros).with_block(0, n - 1, zeros);
@@ -278,7 +277,9 @@ TEST(Factor, RefusesOperandsThatDoNotFitTogether) {
         [&] { factor_cholesky(wide); },
         [&] { solve_cholesky(Uplo::lower, square, tall); },
         [&] { swap_rows(Pivots{3}, Direction::forward, square); },
-        [&] { swap_rows(Pivots{-1}, Direction::forward, square); },
+        [&] {
+          swap_rows(Pivots{0, 0}, Direction::forward, square);
+        },
         [&] {
           swap_rows(Pivots{0, 1, 2, 2}, Direction::forward, square);
         },

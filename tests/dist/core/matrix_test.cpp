@@ -52,8 +52,9 @@ TEST_P(Property, RedistributesBetweenGrids) {
     const Grid& grid = trial.grid();
     int rows = static_cast<int>(trial.between(1, grid.size()));
     while (grid.size() % rows != 0) --rows;
-    // The other grid has its own backend and the default tuning.
-    const Grid other(grid.comm(), {.shape = GridShape{rows, grid.size() / rows}, .threads = 1});
+    const std::shared_ptr<Backend> borrowed(&grid.backend(), [](Backend*) {});
+    const Grid other(grid.comm(),
+                     {.shape = GridShape{rows, grid.size() / rows}, .custom_backend = borrowed});
     const Placement placement = Trial(trial, other, 0).next_placement();
     const Index m = trial.size();
     const Dense a = trial.matrix(m, trial.size());

@@ -8,6 +8,17 @@
 namespace meshla::test {
 namespace {
 
+constexpr Mode whole_modes[]{
+    {.name = "tuned"},
+    {.name = "distributed", .distributed = true},
+    {.name = "late", .late_backend = true},
+    {.name = "late_distributed", .late_backend = true, .distributed = true}};
+constexpr Mode piecewise_modes[]{
+    {.name = "tuned", .piecewise = true},
+    {.name = "distributed", .distributed = true, .piecewise = true},
+    {.name = "late", .late_backend = true, .piecewise = true},
+    {.name = "late_distributed", .late_backend = true, .distributed = true, .piecewise = true}};
+
 GridOptions options_for(const Mode& mode, GridShape shape, Random& random) {
   Tuning tuning = load_tuning("host");
   tuning.keep_distributed = mode.distributed;
@@ -16,8 +27,8 @@ GridOptions options_for(const Mode& mode, GridShape shape, Random& random) {
     tuning.widest_panel = random.pick<Index>({1, 2, 3, 4, 7});
     tuning.gathered_leaf = random.between(1, 4);
     tuning.qr_row_block = random.between(1, 9);
-    tuning.one_rank_order = 0;
-    tuning.one_panel_order = 0;
+    tuning.one_rank_order = 1;
+    tuning.one_panel_order = 1;
   }
   return {.shape = shape,
           .threads = 1,
@@ -135,14 +146,11 @@ void Property::on_grids(const std::vector<GridShape>& shapes, int trials, const 
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Modes, Property,
-                         testing::Values(Mode{"tuned", false, false, false},
-                                         Mode{"distributed", false, true, false},
-                                         Mode{"piecewise", false, true, true},
-                                         Mode{"piecewise_aggregated", false, false, true},
-                                         Mode{"late", true, false, false},
-                                         Mode{"late_distributed", true, true, false},
-                                         Mode{"late_piecewise", true, true, true}),
+INSTANTIATE_TEST_SUITE_P(Whole, Property, testing::ValuesIn(whole_modes),
+                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Pieces, Property, testing::ValuesIn(piecewise_modes),
+                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Whole, LargeProperty, testing::ValuesIn(whole_modes),
                          testing::PrintToStringParamName());
 
 }  // namespace meshla::test

@@ -61,18 +61,18 @@ template <class Check>
 void Trial::run(const Check& check) {
   type().dispatch([&]<class T> {
     Operands<T> operands(*this);
-    check(operands);
+    EXPECT_NO_THROW(check(operands));
   });
 }
 
 /// The backend and the tuning that a property is tried with.
 struct Mode {
   const char* name;
-  bool late_backend;
+  bool late_backend = false;
   /// Tuning::keep_distributed. Without it, small problems may never leave one rank.
-  bool distributed;
+  bool distributed = false;
   /// Pieces of a few rows and columns, so that small problems need many.
-  bool piecewise;
+  bool piecewise = false;
 
   friend void PrintTo(const Mode& mode, std::ostream* out) { *out << mode.name; }
 };
@@ -86,11 +86,11 @@ class Property : public testing::TestWithParam<Mode> {
   /// As many in each type, on a row, a column and a rectangle of ranks.
   static void on_a_few_grids(int trials, const Check& check);
 
-  /// Tests of a fixed, large size leave out the modes that would need too many messages.
-  static bool suits_large_problems() { return !GetParam().piecewise; }
-
  private:
   static void on_grids(const std::vector<GridShape>& shapes, int trials, const Check& check);
 };
+
+/// Without the piecewise modes, in which a large problem would need too many messages.
+class LargeProperty : public Property {};
 
 }  // namespace meshla::test
