@@ -28,7 +28,8 @@ class Panel {
   /// The workspace that one panel takes. It is the same on every rank.
   static Index bytes(const MatrixRef<T>& a, Op op, Index width, Index extras) {
     const Axis& rows = op == Op::none ? a.row_axis() : a.col_axis();
-    const Index height = in_place(a, op) ? 0 : padded_ld<T>(rows.largest_local_size());
+    const bool never_moves = op == Op::none && a.col_axis().processes() == 1;
+    const Index height = never_moves ? 0 : padded_ld<T>(rows.largest_local_size());
     return (height + extras * width) * width * Index{sizeof(T)} + width * Index{sizeof(Index)} +
            2048;
   }
@@ -39,15 +40,11 @@ class Panel {
     step_ = step;
     const MatrixRef<T> home = this->home();
     const Axis& rows = op_ == Op::none ? home.row_axis() : home.col_axis();
-    const Index width = step.columns.size();
-    const Index height = rows.local_size();
-    const View<T> local =
-        in_place(a_, op_) ? home.local()
-                          : View<T>(first() + extras_size(), height, width, padded_ld<T>(height));
-    entries_ = {a_.grid(), rows, Axis::replicated(width), local};
-    if (!in_place(a_, op_)) {
-      const View<T> arriving = local.col_block({0, owned() ? width : 0});
-      transfer(lane, home, {a_.grid(), rows, columns().all_on(step.owner, width), arriving}, op_);
+    entries_ = {a_.grid(), rows, Axis::replicated(width()),
+                owned() && in_place() ? home.local() : in_buffer(rows.local_size())};
+    if (!in_place()) {
+      const View<T> arriving = entries_.local().col_block({0, owned() ? width() : 0});
+      transfer(lane, home, {a_.grid(), rows, columns().all_on(step.owner, width()), arriving}, op_);
     }
     return owned();
   }
@@ -55,12 +52,15 @@ class Panel {
   /// Starts to broadcast the panel, its extras and `more`, a contiguous view.
   void share(Lane& lane, View<Index> more = {}) {
     if (row().size() == 1) return;
-    const View<T> local = entries_.local();
+    const bool wanted = !owner_holds({step_.columns.begin, columns().size()});
+    const View<T> sent = in_buffer(wanted ? entries_.local().rows() : 0);
+    if (wanted && owned() && in_place()) {
+      lane.kernels<T>().copy(Op::none, entries_.local(), sent, {});
+    }
     staging_.clear();
     messages_.emplace(lane, row(), staging_);
-    messages_->broadcast(
-        View<T>(first(), extras_size() + (local.empty() ? 0 : local.ld() * local.cols()), 1),
-        step_.owner);
+    const Index size = extras_size() + (sent.empty() ? 0 : sent.ld() * sent.cols());
+    messages_->broadcast(View<T>(first(), size, 1), step_.owner);
     messages_->broadcast(more, step_.owner);
   }
 
@@ -79,7 +79,7 @@ class Panel {
 
   /// Each rank keeps the part that is its own in the matrix.
   void store(Lane& lane) const {
-    if (!in_place(a_, op_)) transfer(lane, entries_, home(), op_);
+    if (!in_place()) transfer(lane, entries_, home(), op_);
   }
 
   Range range() const { return step_.columns; }
@@ -91,8 +91,14 @@ class Panel {
   }
 
  private:
-  static bool in_place(const MatrixRef<T>& a, Op op) {
-    return op == Op::none && a.col_axis().processes() == 1;
+  bool owner_holds(Range range) const {
+    return columns().owner(range.begin) == step_.owner &&
+           columns().block_end(range.begin) >= range.end;
+  }
+  /// Whether the owner works on the panel where it lies in the matrix.
+  bool in_place() const { return op_ == Op::none && owner_holds(step_.columns); }
+  View<T> in_buffer(Index height) const {
+    return {first() + extras_size(), height, width(), padded_ld<T>(height)};
   }
 
   const Axis& columns() const { return op_ == Op::none ? a_.col_axis() : a_.row_axis(); }
