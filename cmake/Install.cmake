@@ -4,7 +4,7 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/meshla)
 
 install(TARGETS meshla EXPORT meshlaTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY src/include/ dist/include/ TYPE INCLUDE)
-install(DIRECTORY configs DESTINATION ${CMAKE_INSTALL_DATADIR}/meshla OPTIONAL)
+install(DIRECTORY configs DESTINATION ${CMAKE_INSTALL_DATADIR}/meshla)
 install(DIRECTORY docs/ TYPE DOC)
 
 install(EXPORT meshlaTargets NAMESPACE meshla:: DESTINATION ${package_dir})
