@@ -59,7 +59,8 @@ PeerSearch::Settings PeerSearch::try_all(const Problem& problem) const {
 }
 
 // Tries each promising library and grid with the block size that suited it at half the size. Then
-// tries the block sizes next to the fastest setting's, until it has beaten both.
+// tries the block sizes next to the fastest setting's, until it has beaten both, and the others
+// with its block size.
 PeerSearch::Settings PeerSearch::climb(const Problem& problem, const Settings& at_half_size) const {
   Settings tried;
   const auto attempt = [&](PeerSetting setting, Index block) {
@@ -83,10 +84,15 @@ PeerSearch::Settings PeerSearch::climb(const Problem& problem, const Settings& a
   while (true) {
     const PeerSetting& best = tried.front();
     const auto* const place = std::find(usual_blocks.begin(), usual_blocks.end(), best.block);
+    const auto rival = std::find_if(tried.begin(), tried.end(), [&](const PeerSetting& setting) {
+      return !was_tried(setting, best.block);
+    });
     if (best.block != usual_blocks.back() && !was_tried(best, place[1])) {
       attempt(best, place[1]);
     } else if (best.block != usual_blocks.front() && !was_tried(best, place[-1])) {
       attempt(best, place[-1]);
+    } else if (rival != tried.end()) {
+      attempt(*rival, best.block);
     } else {
       return tried;
     }

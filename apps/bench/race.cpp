@@ -13,12 +13,14 @@
 namespace meshla::bench {
 namespace {
 
-// A turn repeats a short call, so that its best run finds the caches and the clock warm.
-constexpr double seconds_per_turn = 0.04;
-constexpr Index most_runs_per_turn = 40;
-
 // What the peer's runners-up may take of each round after the first.
 constexpr double seconds_for_rematches = 2;
+
+// A turn repeats a short call, so that its best run finds the caches and the clock warm.
+Index runs_per_turn(double seconds_per_run) {
+  if (seconds_per_run > 0.1) return 1;
+  return static_cast<Index>(std::clamp(0.04 / seconds_per_run, 3.0, 40.0));
+}
 
 Index usual_rounds(double seconds_per_run) {
   if (seconds_per_run < 0.3) return 5;
@@ -69,12 +71,10 @@ void Race::time_call(Contender& contender, Score& score) const {
 }
 
 void Race::take_turn(Contender& contender, Score& score) const {
-  Index runs = 0;
-  do {
+  for (Index run = 0; run < runs_per_turn(score.seconds); ++run) {
     time_call(contender, score);
     score.passed &= contender.check_and_reset() <= 1;
-    ++runs;
-  } while (runs < most_runs_per_turn && runs * score.seconds < seconds_per_turn);
+  }
 }
 
 void Race::take_turn(const Problem& problem, PeerSetting& setting) const {

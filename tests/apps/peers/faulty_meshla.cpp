@@ -1,0 +1,84 @@
+// Preloaded, this spoils meshla's results in double precision, in the way that FAULT names.
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <string_view>
+
+#include "meshla/blas.hpp"
+#include "meshla/factor.hpp"
+
+namespace meshla {
+namespace {
+
+bool fault_is(std::string_view name) {
+  const char* const fault = std::getenv("FAULT");
+  return fault != nullptr && fault == name;
+}
+
+template <class Function>
+Function* original(Function* replacement) {
+  Dl_info symbol{};
+  dladdr(reinterpret_cast<void*>(replacement), &symbol);
+  return reinterpret_cast<Function*>(dlsym(RTLD_NEXT, symbol.dli_sname));
+}
+
+// One entry, which one rank holds.
+void spoil(const MatrixRef<double>& a) {
+  if (fault_is("distributed") && !a.grid().tuning().keep_distributed) return;
+  const Index last = std::min(a.rows(), a.cols()) - 1;
+  const View<double> entry = a.block({last, last + 1}, {last, last + 1}).local();
+  if (entry.empty()) return;
+  if (fault_is("entry") || fault_is("distributed")) entry(0, 0) += 1e-8;
+  if (fault_is("nan")) entry(0, 0) = std::numeric_limits<double>::quiet_NaN();
+}
+
+}  // namespace
+
+template <>
+LuInfo factor_lu(const MatrixRef<double>& a, Pivoting pivoting) {
+  LuInfo info =
+      original(&factor_lu<double>)(a, fault_is("no_pivoting") ? Pivoting::none : pivoting);
+  spoil(a);
+  if (fault_is("bookkeeping")) info.pivots[3] = info.pivots[3] == 4 ? 5 : 4;
+  if (fault_is("wild")) info.pivots[3] = a.rows();
+  return info;
+}
+
+template <>
+std::optional<Index> factor_cholesky(const MatrixRef<double>& a, Uplo uplo) {
+  const std::optional<Index> breakdown = original(&factor_cholesky<double>)(a, uplo);
+  spoil(a);
+  if (fault_is("bookkeeping")) return 3;
+  if (fault_is("wild"))
+    fill(0.0, a, uplo == Uplo::lower ? Mask::strictly_upper() : Mask::strictly_lower());
+  return breakdown;
+}
+
+template <>
+std::vector<double> factor_qr(const MatrixRef<double>& a) {
+  std::vector<double> tau = original(&factor_qr<double>)(a);
+  spoil(a);
+  if (fault_is("bookkeeping")) tau[3] += 1e-8;
+  if (fault_is("greedy")) {
+    std::vector<char> ballast(100'000'000, 1);
+    [[maybe_unused]] const char* volatile escape = ballast.data();
+  }
+  return tau;
+}
+
+template <>
+void solve_lu(Op op, const ConstMatrixRef<double>& factors, std::span<const Index> pivots,
+              const MatrixRef<double>& b) {
+  original (&solve_lu<double>)(op, factors, pivots, b);
+  if (fault_is("solve")) fill(1.0, b, Mask::diagonal());
+}
+
+template <>
+void multiply(double alpha, Op op_a, const ConstMatrixRef<double>& a, Op op_b,
+              const ConstMatrixRef<double>& b, double beta, const MatrixRef<double>& c) {
+  const double error = fault_is("gemm") && c.cols() > 1 ? 1e-9 : 0;
+  original (&multiply<double>)(alpha + error, op_a, a, op_b, b, beta, c);
+}
+
+}  // namespace meshla

@@ -1,0 +1,256 @@
+// `meshla validate` and `meshla bench`, run as a user runs them.
+
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+#include <set>
+#include <sstream>
+
+#include "tests/support/files.hpp"
+#include "tests/support/program.hpp"
+
+namespace meshla::test {
+namespace {
+
+using Json = nlohmann::json;
+using Names = std::set<std::string>;
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::IsSupersetOf;
+using testing::Not;
+
+Outcome run(const std::string& command, const Launch& launch = {}) {
+  std::vector<std::string> words;
+  std::istringstream stream(command);
+  for (std::string word; stream >> word;) words.push_back(word);
+  return run_meshla(words, launch);
+}
+
+std::vector<Json> records_of(const Outcome& outcome, int exit_code = 0) {
+  EXPECT_EQ(outcome.exit_code, exit_code) << outcome;
+  std::vector<Json> records;
+  std::istringstream stream(outcome.out);
+  for (std::string line; std::getline(stream, line);) records.push_back(Json::parse(line));
+  return records;
+}
+
+// The values of two keys, such as "lu: PA - LU", in the records that passed or did not.
+Names pairs_of(const std::vector<Json>& records, const char* first, const char* second,
+               bool passed) {
+  Names pairs;
+  for (const Json& record : records) {
+    if (record.at("passed") != passed) continue;
+    pairs.insert(record.value(first, "") + ": " + record.value(second, ""));
+  }
+  return pairs;
+}
+
+Launch preloading(const std::string& library, int ranks, const std::string& fault = {}) {
+  return {ranks,
+          {"LD_PRELOAD=" + library, "FAULT=" + fault, "ASAN_OPTIONS=verify_asan_link_order=0"}};
+}
+
+std::vector<Json> validate_with_fault(const std::string& fault, int ranks = 0) {
+  return records_of(
+      run("validate --json --type double --n 40 --nb 8", preloading(FAULTY_MESHLA, ranks, fault)),
+      1);
+}
+
+Names failed_checks(const std::string& fault, int ranks = 0) {
+  return pairs_of(validate_with_fault(fault, ranks), "op", "check", false);
+}
+
+void expect_refusal(const std::string& command, int exit_code, const std::string& text,
+                    const Launch& launch = {}) {
+  const Outcome outcome = run(command, launch);
+  EXPECT_EQ(outcome.exit_code, exit_code) << command << outcome;
+  EXPECT_THAT(outcome.err, HasSubstr(text)) << command;
+}
+
+TEST(Validate, PassesInEveryTypeAndSchedule) {
+  const auto records = records_of(run("validate --json --n 23 --nb 4 --grid 2x2", {4}));
+  EXPECT_EQ(pairs_of(records, "op", "type", true).size(), 4 * 4);
+  EXPECT_EQ(pairs_of(records, "op", "schedule", true).size(), 4 * 2);
+  EXPECT_EQ(pairs_of(records, "op", "matrix", true).size(), 3 * 3 + 1);
+  EXPECT_THAT(pairs_of(records, "op", "variant", true),
+              IsSupersetOf({"cholesky: lower", "cholesky: upper", "gemm: A^H B^T"}));
+  for (const Json& record : records) {
+    EXPECT_LE(record.at("residual"), record.at("bound")) << record;
+    EXPECT_LT(record.at("reference_residual"), 1) << record;
+  }
+}
+
+TEST(Validate, PrintsATable) {
+  const Outcome outcome = run("validate --op qr --type float --n 90", {2});
+  EXPECT_EQ(outcome.exit_code, 0) << outcome;
+  EXPECT_THAT(outcome.out, testing::ContainsRegex("qr +tall 120x45 +A - QR .* 2/2 +ok"));
+  EXPECT_THAT(outcome.out, HasSubstr("all 24 checks passed"));
+}
+
+TEST(Validate, PassesWhereRanksHoldNothing) {
+  EXPECT_FALSE(
+      records_of(run("validate --json --n 1 --grid 3x1 --type complex-float", {3})).empty());
+}
+
+TEST(Validate, FailsOnOneWrongEntryOrNaNOnOneRank) {
+  for (const char* fault : {"entry", "nan"}) {
+    EXPECT_THAT(failed_checks(fault, 2),
+                IsSupersetOf({"lu: PA - LU", "cholesky: A - L L^H", "cholesky: A - U^H U",
+                              "qr: A - QR", "lu: solve, meshla's factors",
+                              "cholesky: solve, meshla's factors", "qr: solve, meshla's factors"}))
+        << fault;
+  }
+}
+
+TEST(Validate, FailsOnAWrongPivotTauOrBreakdown) {
+  EXPECT_THAT(failed_checks("bookkeeping"),
+              IsSupersetOf({"lu: PA - LU", "lu: unequal pivots", "qr: I - Q^H Q",
+                            "cholesky: false breakdown"}));
+  EXPECT_EQ(failed_checks("wild"),
+            (Names{"lu: pivots out of range", "cholesky: other triangle changed"}));
+  EXPECT_THAT(failed_checks("no_pivoting"), IsSupersetOf({"lu: multipliers too large"}));
+}
+
+TEST(Validate, BlamesOnlyTheFaultyRoutine) {
+  EXPECT_EQ(failed_checks("solve"), Names{"lu: solve, ScaLAPACK's factors"});
+  EXPECT_EQ(failed_checks("gemm"), Names{"gemm: C X - op(A) (op(B) X)"});
+  EXPECT_EQ(pairs_of(validate_with_fault("distributed"), "op", "schedule", false),
+            (Names{"lu: distributed", "cholesky: distributed", "qr: distributed"}));
+}
+
+TEST(Validate, SaysWhatDoesNotApplyToAGivenMatrix) {
+  const TempDir dir;
+  const std::string singular = dir.write(
+      "a.mtx", "%%MatrixMarket matrix coordinate complex general\n3 3 2\n1 1 -1 0\n2 2 2 0\n");
+  const Outcome outcome = run("validate --type all --nb 1 " + singular, {2});
+  EXPECT_EQ(outcome.exit_code, 0) << outcome;
+  EXPECT_THAT(outcome.out,
+              AllOf(HasSubstr("float: the matrix is complex"), HasSubstr("U has a zero"),
+                    HasSubstr("R has a zero"), HasSubstr("not positive definite"),
+                    HasSubstr("PA - LU"), Not(HasSubstr("unequal pivots"))));
+  expect_refusal("validate random:9 --op cholesky --json", 2, "not Hermitian");
+}
+
+TEST(Validate, FailsOnAGivenMatrixToo) {
+  const Outcome outcome = run("validate spd:30", preloading(FAULTY_MESHLA, 0, "nan"));
+  EXPECT_EQ(outcome.exit_code, 1) << outcome;
+  EXPECT_THAT(outcome.out, HasSubstr("FAILED: cholesky, given 30x30, double, tuned, lower"));
+}
+
+TEST(Validate, PassesOnRealMatrices) {
+  MESHLA_SKIP_WITHOUT_TEST_DATA();
+  for (const char* name : {"bcsstk01", "fs_183_1", "lp_afiro", "Ragusa16"}) {
+    const std::string path = test_data(fmt::format("matrices/{}.mtx", name));
+    EXPECT_FALSE(records_of(run("validate --json --nb 8 " + path, {2})).empty()) << name;
+  }
+}
+
+TEST(Reference, IsNeverADropIn) {
+  const std::string blame = "pdgemm_ comes from " MOCK_DROP_IN;
+  expect_refusal("validate --op lu", 2, blame, preloading(MOCK_DROP_IN, 2));
+  expect_refusal("bench lu --n 64 --scalapack default," MOCK_DROP_IN, 2, blame);
+  expect_refusal("validate --scalapack libm.so.6", 2, "not a ScaLAPACK library");
+  expect_refusal("validate --scalapack /no/such.so", 2, "/no/such.so");
+}
+
+TEST(Reference, IsNotLoadedUnlessNeeded) {
+  const Outcome outcome = run("bench lu --n 8 --no-peer --rounds 1", {0, {"LD_DEBUG=files"}});
+  EXPECT_EQ(outcome.exit_code, 0);
+  EXPECT_THAT(outcome.err,
+              AllOf(HasSubstr("libmpi"), Not(HasSubstr("scalapack")), Not(HasSubstr("blas"))));
+}
+
+TEST(Reference, CanBeMklBesideTheDefault) {
+  const char* const mkl = std::getenv("MESHLA_TEST_MKL");
+  if (mkl == nullptr) GTEST_SKIP() << "MESHLA_TEST_MKL names no libmkl_scalapack_lp64.so";
+  EXPECT_FALSE(
+      records_of(run(fmt::format("validate --json --n 70 --scalapack {}", mkl), {2})).empty());
+  const auto records = records_of(
+      run(fmt::format("bench qr --json --n 70 --rounds 1 --peer-nb 32 --scalapack {},default", mkl),
+          {2}));
+  EXPECT_EQ(records.at(0).at("peer_settings"), 2 * 2);
+}
+
+TEST(Bench, PrintsOneRecordBesideTheBestSettingOfThePeer) {
+  const auto records = records_of(run("bench lu --n 60 --json --rounds 2", {2}));
+  ASSERT_EQ(records.size(), 1);
+  const Json& record = records.front();
+  const double seconds = record.at("seconds");
+  EXPECT_EQ(record.at("op"), "lu");
+  EXPECT_EQ(record.at("backend"), "host");
+  EXPECT_EQ(record.at("m"), 60);
+  EXPECT_EQ(record.at("passed"), true);
+  EXPECT_NEAR(record.at("gflops").get<double>() * seconds * 1e9, 2.0 / 3 * 60 * 60 * 60, 1);
+  EXPECT_THAT(record.at("peer").get<std::string>(), HasSubstr("ScaLAPACK"));
+  EXPECT_EQ(record.at("peer_settings"), 2 * 7);
+  EXPECT_DOUBLE_EQ(record.at("ratio"), record.at("peer_seconds").get<double>() / seconds);
+  EXPECT_GT(record.at("peak_gflops"), 0);
+}
+
+TEST(Bench, SumsUpSeveralProblems) {
+  const auto records = records_of(run(
+      "bench all --m 40 --n 40 --type complex-float --uplo upper --json --rounds 1 --peer-nb 16",
+      {2}));
+  ASSERT_EQ(records.size(), 6 + 2);
+  double product = 1;
+  double worst = INFINITY;
+  for (int i = 0; i < 6; ++i) {
+    product *= records[i].at("ratio").get<double>();
+    worst = std::min(worst, records[i].at("ratio").get<double>());
+  }
+  EXPECT_EQ(records[6].at("summary"), "lu,cholesky,qr");
+  EXPECT_NEAR(records[7].at("geometric_mean").get<double>() / std::pow(product, 1.0 / 6), 1, 1e-12);
+  EXPECT_EQ(records[7].at("worst_ratio"), worst);
+}
+
+TEST(Bench, TimesTallAndWideMatrices) {
+  const Outcome outcome = run("bench lu,qr,gemm --m 50 --n 9,77 --rounds 1 --peer-nb 8", {2});
+  EXPECT_EQ(outcome.exit_code, 0) << outcome;
+  EXPECT_THAT(outcome.out,
+              AllOf(testing::ContainsRegex("qr 50x77 .*x  ok"), HasSubstr("over 6 cases")));
+}
+
+TEST(Bench, FailsOnAWrongResult) {
+  const auto failed = [](const std::string& fault) {
+    const Launch launch = preloading(FAULTY_MESHLA, 0, fault);
+    const auto records =
+        records_of(run("bench all --m 30 --n 30 --no-peer --rounds 1 --json", launch), 1);
+    return pairs_of(records, "op", "peer", false);
+  };
+  const Names factoring{"lu: ", "cholesky: ", "qr: ", "solve: ", "panel: "};
+  EXPECT_EQ(failed("entry"), factoring);
+  EXPECT_EQ(failed("nan"), factoring);
+  EXPECT_EQ(failed("gemm"), Names{"gemm: "});
+}
+
+TEST(Bench, SeesMemoryThatIsHeldOnlyDuringTheCall) {
+  const auto extra_bytes = [](const std::string& fault) {
+    const Launch launch = preloading(FAULTY_MESHLA, 0, fault);
+    const auto records = records_of(run("bench qr --n 300 --no-peer --rounds 1 --json", launch));
+    return records.at(0).at("extra_memory_bytes").get<double>();
+  };
+  EXPECT_NEAR(extra_bytes("greedy") - extra_bytes("none"), 100e6, 20e6);
+}
+
+TEST(Bench, IgnoresAnInheritedOpenblasKernel) {
+  const auto kernel = [](const std::string& flags, const Launch& launch) {
+    const Outcome outcome = run("bench lu --n 8 --json --rounds 1 --peer-nb 8 " + flags, launch);
+    return records_of(outcome).at(0).value("peer_kernel", "");
+  };
+  if (kernel("--peer-kernel Nehalem", {}) != "Nehalem") GTEST_SKIP() << "not OpenBLAS on x86-64";
+  EXPECT_NE(kernel("", {0, {"OPENBLAS_CORETYPE=Nehalem"}}), "Nehalem");
+}
+
+TEST(Bench, RefusesWhatMakesNoSense) {
+  expect_refusal("bench svd", 2, "unknown operation 'svd'");
+  expect_refusal("bench lu --n 64,1e3", 2, "'1e3' is not a whole number");
+  expect_refusal("bench cholesky --m 8 --n 9", 2, "square");
+  expect_refusal("bench lu --n 9 --k 3", 2, "--k applies only");
+  expect_refusal("bench lu --n 100000000", 3, "bytes");
+}
+
+}  // namespace
+}  // namespace meshla::test
