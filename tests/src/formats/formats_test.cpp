@@ -13,10 +13,15 @@
 #include "tests/support/errors.hpp"
 #include "tests/support/files.hpp"
 
-namespace meshla::test {
+namespace meshla::formats {
 namespace {
 
-using namespace formats;
+using test::binary;
+using test::fails_with;
+using test::mtx;
+using test::npy;
+using test::read_file;
+using test::TempDir;
 using testing::ElementsAre;
 namespace fs = std::filesystem;
 
@@ -238,4 +243,4 @@ TEST(Files, APipeIsRefusedWithoutBlocking) {
 }
 
 }  // namespace
-}  // namespace meshla::test
+}  // namespace meshla::formats
