@@ -13,9 +13,39 @@ constexpr std::array<Index, 7> usual_blocks{32, 48, 64, 96, 128, 192, 256};
 constexpr double flops_of_full_search = 1e10;
 // Beyond that, a library and grid are dropped if they were this much slower at half the size.
 constexpr double hopeless_slowdown = 1.2;
+constexpr double slowdown_from_noise = 1.03;
 
 bool differ_only_in_block(const PeerSetting& a, const PeerSetting& b) {
   return a.library == b.library && a.shape == b.shape;
+}
+
+// In this order: the block sizes next to the fastest setting's; the next larger one for any setting
+// that is as fast within noise; and the fastest one's block size for the other libraries and grids.
+std::optional<PeerSetting> next_to_try(const PeerSearch::Settings& tried) {
+  PeerSearch::Settings wanted;
+  const auto want_neighbor = [&](const PeerSetting& setting, Index step) {
+    const Index place = std::find(usual_blocks.begin(), usual_blocks.end(), setting.block) -
+                        usual_blocks.begin() + step;
+    if (place < 0 || place >= std::ssize(usual_blocks)) return;
+    wanted.push_back({setting.library, setting.shape, usual_blocks[place]});
+  };
+  const PeerSetting& best = tried.front();
+  want_neighbor(best, 1);
+  want_neighbor(best, -1);
+  for (const PeerSetting& setting : tried) {
+    if (setting.score.seconds <= slowdown_from_noise * best.score.seconds)
+      want_neighbor(setting, 1);
+  }
+  for (const PeerSetting& setting : tried)
+    wanted.push_back({setting.library, setting.shape, best.block});
+
+  for (const PeerSetting& setting : wanted) {
+    const auto is_same = [&](const PeerSetting& t) {
+      return differ_only_in_block(t, setting) && t.block == setting.block;
+    };
+    if (std::none_of(tried.begin(), tried.end(), is_same)) return setting;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -58,45 +88,24 @@ PeerSearch::Settings PeerSearch::try_all(const Problem& problem) const {
   return settings;
 }
 
-// Tries each promising library and grid with the block size that suited it at half the size. Then
-// tries the block sizes next to the fastest setting's, until it has beaten both, and the others
-// with its block size.
+// Starts each promising library and grid at the block size that suited it at half the size.
 PeerSearch::Settings PeerSearch::climb(const Problem& problem, const Settings& at_half_size) const {
   Settings tried;
-  const auto attempt = [&](PeerSetting setting, Index block) {
-    setting = {setting.library, setting.shape, block};
+  const auto attempt = [&](PeerSetting setting) {
+    setting.score = {};
     measure_(problem, setting);
     tried.push_back(setting);
     sort_by_speed(tried);
   };
-  const auto was_tried = [&](const PeerSetting& like, std::optional<Index> block) {
-    return std::any_of(tried.begin(), tried.end(), [&](const PeerSetting& setting) {
-      return differ_only_in_block(setting, like) && setting.block == block.value_or(setting.block);
-    });
-  };
-
   const double hopeless = hopeless_slowdown * at_half_size.front().score.seconds;
   for (const PeerSetting& setting : at_half_size) {
-    if (setting.score.seconds <= hopeless && !was_tried(setting, std::nullopt)) {
-      attempt(setting, setting.block);
+    const auto is_alike = [&](const PeerSetting& t) { return differ_only_in_block(t, setting); };
+    if (setting.score.seconds <= hopeless && std::none_of(tried.begin(), tried.end(), is_alike)) {
+      attempt(setting);
     }
   }
-  while (true) {
-    const PeerSetting& best = tried.front();
-    const auto* const place = std::find(usual_blocks.begin(), usual_blocks.end(), best.block);
-    const auto rival = std::find_if(tried.begin(), tried.end(), [&](const PeerSetting& setting) {
-      return !was_tried(setting, best.block);
-    });
-    if (best.block != usual_blocks.back() && !was_tried(best, place[1])) {
-      attempt(best, place[1]);
-    } else if (best.block != usual_blocks.front() && !was_tried(best, place[-1])) {
-      attempt(best, place[-1]);
-    } else if (rival != tried.end()) {
-      attempt(*rival, best.block);
-    } else {
-      return tried;
-    }
-  }
+  while (const std::optional<PeerSetting> next = next_to_try(tried)) attempt(*next);
+  return tried;
 }
 
 }  // namespace meshla::bench

@@ -27,6 +27,7 @@ std::vector<Shape> named_shapes(const Selection& selection, Shape usual = {}) {
   std::vector<Index> widths = parse_sizes("--n", selection.n, largest_size);
   if (widths.empty() && selection.m != 0) widths = {usual.n != 0 ? usual.n : selection.m};
   std::vector<Shape> shapes;
+  shapes.reserve(widths.size());
   for (const Index n : widths) {
     shapes.push_back({selection.m != 0 ? selection.m : std::max(usual.m, n), n});
   }

@@ -15,6 +15,10 @@ constexpr std::string_view peer_columns = " | {:>4} {:>5} {:>4} {:>8} {:>6}";
 
 std::string to_text(GridShape shape) { return fmt::format("{}x{}", shape.rows, shape.cols); }
 
+std::string percent(double share) {
+  return share < 9.99 ? fmt::format("{:.0f}%", 100 * share) : ">999%";
+}
+
 double gflops(const Problem& problem, const Score& score) {
   return problem.flops() / score.seconds / 1e9;
 }
@@ -56,12 +60,11 @@ std::string to_line(const Result& result) {
   std::string line =
       fmt::format(own_columns, result.problem.label(), to_text(result.shape), result.block,
                   fmt::format("{:.6f}", result.score.seconds), fmt::format("{:.1f}", rate),
-                  peak ? fmt::format("{:.1f}", *peak) : "-",
-                  peak ? fmt::format("{:.0f}%", 100 * rate / *peak) : "-",
+                  peak ? fmt::format("{:.1f}", *peak) : "-", peak ? percent(rate / *peak) : "-",
                   result.extra_bytes
                       ? fmt::format("{:.1f}", static_cast<double>(*result.extra_bytes) / (1 << 20))
                       : "-",
-                  result.extra_bytes ? fmt::format("{:.0f}%", 100 * result.extra_share) : "-");
+                  result.extra_bytes ? percent(result.extra_share) : "-");
   if (!result.peers.empty()) {
     const PeerSetting& best = result.peers.front();
     line += fmt::format(peer_columns, best.library->number, to_text(best.shape), best.block,

@@ -105,7 +105,8 @@ void Findings::print_table() const {
   if (failures != 0) {
     context_.print(fmt::format("{} of {} checks FAILED", failures, findings_.size()));
   } else if (!empty()) {
-    context_.print(fmt::format("all {} checks passed", findings_.size()));
+    context_.print(fmt::format("all {} checks passed{}", findings_.size(),
+                               skips_.empty() ? "" : "; others were skipped"));
   }
 }
 

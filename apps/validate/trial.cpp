@@ -1,7 +1,5 @@
 #include "apps/validate/trial.hpp"
 
-#include <fmt/format.h>
-
 #include "apps/validate/entries.hpp"
 #include "meshla/generators.hpp"
 
@@ -95,8 +93,7 @@ void Trial<T>::judge(const std::string& check, double error, double reference_er
   if (passed || sound || generated_) {
     findings_.add({subject_, check, residual, reference, bound, passed});
   } else {
-    skip(fmt::format("{}: neither side is accurate on this matrix (ScaLAPACK's residual is {:.3g})",
-                     check, reference));
+    skip(check + ": neither side is accurate on this matrix");
   }
 }
 

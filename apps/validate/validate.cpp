@@ -154,8 +154,15 @@ class ValidateCommand final : public cli::Command {
       context.show_progress(fmt::format("{}, {}, {}", op, label, type.name()));
       cli::with_scalar_type(type, [&]<Scalar T>() {
         reference::Scalapack<T> scalapack(library, grids.host, block);
-        const Matrix<T> a = make_input(scalapack, input, op);
-        Trial<T> trial(scalapack, a, generated, grids.schedules, {op, label, type.name()},
+        std::optional<Matrix<T>> a;
+        try {
+          a.emplace(make_input(scalapack, input, op));
+        } catch (const Error& error) {
+          // A file that served in double precision may hold entries beyond the range of single.
+          if (!type.is_single || error.kind() != Error::Kind::input || findings.empty()) throw;
+          return findings.skip({.op = "all", .type = type.name()}, error.what());
+        }
+        Trial<T> trial(scalapack, *a, generated, grids.schedules, {op, label, type.name()},
                        findings);
         run_checks(op, trial);
       });

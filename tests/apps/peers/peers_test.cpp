@@ -124,13 +124,13 @@ TEST(Validate, BlamesOnlyTheFaultyRoutine) {
 TEST(Validate, SaysWhatDoesNotApplyToAGivenMatrix) {
   const TempDir dir;
   const std::string singular = dir.write(
-      "a.mtx", "%%MatrixMarket matrix coordinate complex general\n3 3 2\n1 1 -1 0\n2 2 2 0\n");
+      "a.mtx", "%%MatrixMarket matrix coordinate complex general\n3 3 2\n1 1 -1e60 0\n2 2 2 0\n");
   const Outcome outcome = run("validate --type all --nb 1 " + singular, {2});
   EXPECT_EQ(outcome.exit_code, 0) << outcome;
-  EXPECT_THAT(outcome.out,
-              AllOf(HasSubstr("float: the matrix is complex"), HasSubstr("U has a zero"),
-                    HasSubstr("R has a zero"), HasSubstr("not positive definite"),
-                    HasSubstr("PA - LU"), Not(HasSubstr("unequal pivots"))));
+  EXPECT_THAT(outcome.out, AllOf(HasSubstr("float: the matrix is complex"),
+                                 HasSubstr("range of single precision"), HasSubstr("U has a zero"),
+                                 HasSubstr("R has a zero"), HasSubstr("not positive definite"),
+                                 HasSubstr("PA - LU"), Not(HasSubstr("unequal pivots"))));
   expect_refusal("validate random:9 --op cholesky --json", 2, "not Hermitian");
 }
 
