@@ -79,9 +79,9 @@ void Residual<T>::multiply_own_part(const ConstMatrixRef<T>& x, const ConstMatri
         const View<const T> tile = a_.local().block(rows, cols);
         const View<T> tile_magnitudes = lane.scratch.take<T>(rows.size(), cols.size());
         // Summing each tile apart keeps the rounding noise in r below eps, where refinement stops.
-    const View<T> product = lane.scratch.take<T>(rows.size(), x_.cols());
-    kernels.gemm(1, Op::none, tile, Op::none, x_.row_block(cols), 0, product, {});
-    kernels.add(-1, product, 1, r_.row_block(rows), {});
+        const View<T> product = lane.scratch.take<T>(rows.size(), x_.cols());
+        kernels.gemm(1, Op::none, tile, Op::none, x_.row_block(cols), 0, product, {});
+        kernels.add(-1, product, 1, r_.row_block(rows), {});
         kernels.map(Entrywise::magnitude, tile, tile_magnitudes, {});
         kernels.gemm(1, Op::none, tile_magnitudes, Op::none, x_magnitudes_.row_block(cols), 1,
                      magnitudes_.row_block(rows), {});

@@ -1,0 +1,10 @@
+# Also builds on its own, against an installed meshla.
+cmake_minimum_required(VERSION 3.22)
+project(meshla_examples LANGUAGES CXX)
+
+if(NOT TARGET meshla::meshla)
+  find_package(meshla REQUIRED)
+endif()
+
+add_executable(solve_system solve_system.cpp)
+target_link_libraries(solve_system PRIVATE meshla::meshla)
