@@ -27,6 +27,7 @@ class Command {
   virtual ExitCode run(Context& context) = 0;
 };
 
+/// Each program defines this. A program with one command is that command, and has its name.
 std::vector<std::unique_ptr<Command>> make_commands();
 
 }  // namespace meshla::cli

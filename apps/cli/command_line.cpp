@@ -93,14 +93,18 @@ void Flags::pick(const std::string& name, const std::vector<std::string>& words,
 Request parse_command_line(std::span<const std::string> arguments,
                            std::span<const std::unique_ptr<Command>> commands) {
   Request request;
-  CLI::App app("Distributed linear solvers. Runs alone or under mpirun.", "meshla");
+  const bool has_subcommands = commands.size() > 1;
+  CLI::App app(has_subcommands ? "Distributed linear solvers. Runs alone or under mpirun."
+                               : commands.front()->summary(),
+               has_subcommands ? "meshla" : commands.front()->name());
   app.set_version_flag("--version", "meshla " MESHLA_VERSION);
-  app.require_subcommand(0, 1);
+  if (has_subcommands) app.require_subcommand(0, 1);
   app.get_formatter()->column_width(34);
 
   std::vector<std::string> names;
   for (const auto& command : commands) {
-    CLI::App& parser = *app.add_subcommand(command->name(), command->summary());
+    CLI::App& parser =
+        has_subcommands ? *app.add_subcommand(command->name(), command->summary()) : app;
     Flags flags(parser);
     command->declare(flags);
     declare_common(parser, request.flags);
@@ -115,6 +119,7 @@ Request parse_command_line(std::span<const std::string> arguments,
   } catch (const CLI::CallForVersion& version) {
     return {nullptr, {}, version.what()};
   } catch (const CLI::ParseError& error) {
+    require(has_subcommands, "{} (see `{} --help`)", error.what(), app.get_name());
     const auto chosen = app.get_subcommands();
     require(chosen.empty(), "{} (see `meshla {} --help`)", error.what(),
             chosen.empty() ? "" : chosen.front()->get_name());

@@ -60,9 +60,11 @@ void Context::print(std::string_view line) {
   if (!flags_.json) write(stdout, printable(line));
 }
 
-void Context::warn(std::string_view message) {
-  if (!flags_.quiet) write(stderr, "meshla: warning: " + printable(message));
+void Context::note(std::string_view message) {
+  if (!flags_.quiet) write(stderr, "meshla: " + printable(message));
 }
+
+void Context::warn(std::string_view message) { note(fmt::format("warning: {}", message)); }
 
 void Context::print_error(std::string_view message) {
   write(stderr, "meshla: error: " + printable(message));

@@ -44,16 +44,19 @@ class Context {
   void print(const Record& record);
   void print(std::string_view line);
 
-  /// A line on standard error. --quiet drops warnings.
+  /// A line on standard error. --quiet drops notes and warnings.
+  void note(std::string_view message);
   void warn(std::string_view message);
   void print_error(std::string_view message);
 
   /// Says what a long run is doing now, on a terminal.
   void show_progress(std::string_view task, std::optional<double> fraction = {});
+  bool shows_progress() const { return progress_ && progress_->has_terminal(); }
 
- private:
+  /// A line as it is, whatever the flags.
   void write(std::FILE* stream, const std::string& line);
 
+ private:
   MPI_Comm comm_;
   int rank_ = 0;
   int ranks_ = 1;

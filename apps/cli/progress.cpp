@@ -60,6 +60,8 @@ ProgressLine::~ProgressLine() {
   close(terminal_);
 }
 
+bool ProgressLine::has_terminal() const { return terminal_ != no_terminal; }
+
 void ProgressLine::set(std::string_view task, std::optional<double> fraction) {
   if (terminal_ == no_terminal) return;
   const std::scoped_lock lock(mutex_);

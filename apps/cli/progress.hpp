@@ -18,6 +18,7 @@ class ProgressLine {
   ProgressLine& operator=(const ProgressLine&) = delete;
   ~ProgressLine();
 
+  bool has_terminal() const;
   void set(std::string_view task, std::optional<double> fraction);
   /// Makes way for other output, until the next `set`.
   void clear();
