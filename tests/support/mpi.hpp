@@ -2,9 +2,9 @@
 
 #include <mpi.h>
 
-#include <chrono>
 #include <functional>
-#include <thread>
+
+#include "dist/sleeping_barrier.hpp"
 
 // For tests with RANKS. Prefer EXPECT to ASSERT in them: a rank that leaves a test alone strands
 // the others, and the whole program then has to be aborted.
@@ -20,21 +20,6 @@ inline int world_size() {
   int size = 0;
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   return size;
-}
-
-/// A barrier that leaves the core to the ranks still at work. False if they outlast `patience`.
-inline bool sleep_until_all_arrive(MPI_Comm comm,
-                                   std::chrono::seconds patience = std::chrono::hours(24)) {
-  const auto deadline = std::chrono::steady_clock::now() + patience;
-  MPI_Request barrier = MPI_REQUEST_NULL;
-  MPI_Ibarrier(comm, &barrier);
-  while (std::chrono::steady_clock::now() < deadline) {
-    int done = 0;
-    MPI_Test(&barrier, &done, MPI_STATUS_IGNORE);
-    if (done != 0) return true;
-    std::this_thread::sleep_for(std::chrono::microseconds(500));
-  }
-  return false;
 }
 
 /// Runs `body` on the first `ranks` ranks of the world, while the others sleep. Collective.
