@@ -34,8 +34,7 @@ class Lines {
 
   Lines& next() {
     std::string line;
-    require(!std::getline(text_, line).fail(), "it ends after {} lines, but an HPL.dat has 31",
-            number_);
+    require(!std::getline(text_, line).fail(), "it has {} of the 31 lines of an HPL.dat", number_);
     ++number_;
     words_ = std::istringstream(line);
     return *this;

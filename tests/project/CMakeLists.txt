@@ -9,7 +9,7 @@ foreach(name CMAKE_GENERATOR CMAKE_MAKE_PROGRAM CMAKE_CXX_COMPILER CMAKE_CXX_FLA
   file(APPEND ${settings} "set(${name} [[${${name}}]] CACHE INTERNAL \"\")\n")
 endforeach()
 
-meshla_add_test(install_test SOURCES install_test.cpp DEPENDS meshla_cli)
+meshla_add_test(install_test SOURCES install_test.cpp DEPENDS meshla_cli meshla_hpl)
 target_compile_definitions(install_test PRIVATE
   CMAKE_COMMAND="${CMAKE_COMMAND}"
   CONSUMER_DIR="${CMAKE_CURRENT_SOURCE_DIR}/consumer"

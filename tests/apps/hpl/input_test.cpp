@@ -62,7 +62,7 @@ TEST(Input, NamesTheLineOfAValueThatHplWouldMisreadOrRefuse) {
   for (const auto& each : cases) {
     EXPECT_THAT([&] { parse_input(sample_input(each.first)); }, is_refused(each.second));
   }
-  EXPECT_THAT([] { parse_input("a\nb\nc\n6\n"); }, is_refused("ends after 4 lines"));
+  EXPECT_THAT([] { parse_input("a\nb\nc\n6\n"); }, is_refused("has 4 of the 31 lines"));
 }
 
 TEST(Input, LabelsVariantsInTheOrderOfHpl) {
