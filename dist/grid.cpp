@@ -75,14 +75,15 @@ GridState::GridState(MPI_Comm comm, const GridOptions& options)
       backend_(options.custom_backend) {
   all_or_none([&] {
     require(threads_ >= 1 && threads_ <= 4096, "threads must be from 1 to 4096, not {}", threads_);
+    config_ = or_from_environment(options.config, "MESHLA_CONFIG", "");
     if (!backend_) {
-      backend_ = make_backend(or_from_environment(options.backend, "MESHLA_BACKEND", "host"),
-                              {threads_, node_.rank()});
+      backend_ =
+          make_backend(or_from_environment(options.backend, "MESHLA_BACKEND", "host"),
+                       {threads_, node_.rank(), config_, all_.rank() == 0 ? options.trace : ""});
     }
-    tuning_ = options.tuning
-                  ? *options.tuning
-                  : load_tuning(backend_->name(),
-                                or_from_environment(options.config, "MESHLA_CONFIG", ""));
+    tuning_ = options.tuning ? *options.tuning : load_tuning(backend_->name(), config_);
+    require(options.trace.empty() || backend_->take_modelled(),
+            "the {} backend has no modelled time to trace", backend_->name());
     require(has_positive_sizes(tuning_), "each size in the tuning table must be at least 1");
   });
   const auto lane_on = [&](Queue& queue) {
@@ -166,8 +167,21 @@ int Grid::threads() const { return state_->threads(); }
 MPI_Comm Grid::comm() const { return state_->all().handle(); }
 Backend& Grid::backend() const { return state_->backend(); }
 const Tuning& Grid::tuning() const { return state_->tuning(); }
+const std::string& Grid::config() const { return state_->config(); }
 
 void Grid::all_or_none(const std::function<void()>& step) const { state_->all_or_none(step); }
+
+std::optional<Modelled> Grid::take_modelled() const {
+  const std::optional<Modelled> own = backend().take_modelled();
+  if (!own) return own;
+  Modelled all;
+  for (const Modelled& one : state_->all().all_gather(*own)) {
+    all = {std::max(all.seconds, one.seconds), std::max(all.launches, one.launches),
+           std::max(all.ldm_peak_bytes, one.ldm_peak_bytes), all.dma_bytes + one.dma_bytes,
+           all.rma_bytes + one.rma_bytes};
+  }
+  return all;
+}
 
 void Grid::require_memory(double bytes, std::string_view purpose) const {
   struct Need {

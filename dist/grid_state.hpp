@@ -20,6 +20,7 @@ class GridState {
   int threads() const { return threads_; }
   Backend& backend() const { return *backend_; }
   const Tuning& tuning() const { return tuning_; }
+  const std::string& config() const { return config_; }
 
   const Communicator& all() const { return all_; }
   const Communicator& node() const { return node_; }
@@ -55,6 +56,7 @@ class GridState {
   int threads_;
   std::function<void(std::string_view, double)> progress_;
   std::shared_ptr<Backend> backend_;
+  std::string config_;
   Tuning tuning_;
   std::unique_ptr<Lane> lane_;
   std::unique_ptr<Lane> priority_lane_;

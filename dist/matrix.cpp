@@ -29,7 +29,10 @@ MatrixRef<T> outline(const Grid& grid, Index rows, Index cols, const Layout& lay
   const Axis row_axis = make_axis(grid, Over::grid_rows, rows, layout.row_block, layout.source_row);
   const Axis col_axis = make_axis(grid, Over::grid_cols, cols, layout.col_block, layout.source_col);
   const Index height = row_axis.local_size();
-  return {grid, row_axis, col_axis, {nullptr, height, col_axis.local_size(), padded_ld<T>(height)}};
+  return {grid,
+          row_axis,
+          col_axis,
+          {nullptr, height, col_axis.local_size(), padded_ld<T>(grid, height)}};
 }
 
 template <Scalar T>

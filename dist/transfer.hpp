@@ -21,11 +21,11 @@ MatrixRef<T> replicated(const Grid& grid, View<T> a) {
   return {grid, Axis::replicated(a.rows()), Axis::replicated(a.cols()), a};
 }
 
-/// A leading dimension of an odd number of cache lines: columns are aligned, and do not compete for
-/// the same cache sets.
+/// A leading dimension of an odd number of the backend's lines: columns are aligned, and do not
+/// compete for the same cache sets.
 template <Scalar T>
-constexpr Index padded_ld(Index rows) {
-  constexpr Index line = 64 / sizeof(T);
+Index padded_ld(const Grid& grid, Index rows) {
+  const Index line = grid.backend().column_alignment() / Index{sizeof(T)};
   return rows <= 4 * line ? std::max<Index>(rows, 1) : (ceil_div(rows, line) | 1) * line;
 }
 

@@ -4,9 +4,13 @@ add_subdirectory(formats)
 target_sources(meshla PRIVATE log.cpp tuning.cpp)
 target_link_libraries(meshla PRIVATE tomlplusplus::tomlplusplus)
 
-set(tuning_file ${PROJECT_SOURCE_DIR}/configs/tuning.toml)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${tuning_file})
-file(READ ${tuning_file} tuning_text)
-file(CONFIGURE OUTPUT generated/built_in_tuning.hpp @ONLY CONTENT
-  "inline constexpr const char* built_in_tuning = R\"toml(@tuning_text@)toml\";\n")
+# Makes configs/<name>.toml the string built_in_<name>, in the header of the same name.
+function(meshla_build_in name)
+  set(file ${PROJECT_SOURCE_DIR}/configs/${name}.toml)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} text)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/src/generated/built_in_${name}.hpp @ONLY CONTENT
+    "inline constexpr const char* built_in_@name@ = R\"toml(@text@)toml\";\n")
+endfunction()
+meshla_build_in(tuning)
 target_include_directories(meshla PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -1,11 +1,10 @@
 #include "meshla/tuning.hpp"
 
-#include <toml++/toml.h>
-
 #include <filesystem>
 #include <map>
 
 #include "built_in_tuning.hpp"
+#include "src/config.hpp"
 #include "src/fail.hpp"
 
 namespace meshla {
@@ -70,6 +69,8 @@ class Reader {
   std::string_view file_;
 };
 
+}  // namespace
+
 toml::table parse_config(const std::string& path) {
   std::error_code ignored;
   require(!std::filesystem::is_directory(path, ignored), "{}: is a folder, not a TOML file", path);
@@ -81,8 +82,6 @@ toml::table parse_config(const std::string& path) {
          error.description());
   }
 }
-
-}  // namespace
 
 Index SizeByOrder::operator()(Index order) const {
   Index size = steps.at(0).size;
@@ -102,6 +101,8 @@ Tuning load_tuning(std::string_view backend, const std::string& config_path) {
 
   const Reader reader(config_path);
   for (const auto& [key, table] : parse_config(config_path)) {
+    // A backend reads its own model.
+    if (key == "sunway_model" && table.is_table()) continue;
     reader.check(table.is_table() && built_in.contains(key), key, table,
                  "is not a backend's table; tuning keys go under a line such as [host]");
     Tuning unused;

@@ -29,7 +29,7 @@ class Panel {
   static Index bytes(const MatrixRef<T>& a, Op op, Index width, Index extras) {
     const Axis& rows = op == Op::none ? a.row_axis() : a.col_axis();
     const bool never_moves = op == Op::none && a.col_axis().processes() == 1;
-    const Index height = never_moves ? 0 : padded_ld<T>(rows.largest_local_size());
+    const Index height = never_moves ? 0 : padded_ld<T>(a.grid(), rows.largest_local_size());
     return (height + extras * width) * width * Index{sizeof(T)} + width * Index{sizeof(Index)} +
            2048;
   }
@@ -98,7 +98,7 @@ class Panel {
   /// Whether the owner works on the panel where it lies in the matrix.
   bool in_place() const { return op_ == Op::none && owner_holds(step_.columns); }
   View<T> in_buffer(Index height) const {
-    return {first() + extras_size(), height, width(), padded_ld<T>(height)};
+    return {first() + extras_size(), height, width(), padded_ld<T>(a_.grid(), height)};
   }
 
   const Axis& columns() const { return op_ == Op::none ? a_.col_axis() : a_.row_axis(); }

@@ -4,11 +4,10 @@
 
 #include <chrono>
 #include <cstdlib>
-#include <cstring>
 
 #include "node_kernels/host/host_kernels.hpp"
+#include "node_kernels/host/synchronous_backend.hpp"
 #include "src/fail.hpp"
-#include "src/machine.hpp"
 
 namespace meshla::host {
 namespace {
@@ -24,53 +23,26 @@ const SimdTarget& choose_target(std::string_view name) {
        fmt::join(simd_targets(), ", "));
 }
 
-/// Runs each call before it returns, so there is never anything to wait for.
-class HostQueue final : public Queue {
+class HostBackend final : public SynchronousBackend {
  public:
-  HostQueue(const SimdTarget& target, const Team& team)
-      : kernels_({target, team}, {target, team}, {target, team}, {target, team}) {}
+  HostBackend(const SimdTarget& target, int threads)
+      : target_(target),
+        team_(threads),
+        kernels_({target, team_}, {target, team_}, {target, team_}, {target, team_}) {}
 
-  void wait_for(Queue& /*other*/) override {}
-  void finish() override {}
+  std::string name() const override { return "host"; }
+  Facts facts() const override { return {{"simd", target_.name}}; }
 
  private:
   AllKernels all_kernels() override {
     return std::apply([](auto&... each) { return AllKernels(&each...); }, kernels_);
   }
 
-  void upload_bytes(View<const std::byte> from, View<std::byte> to) override {
-    for (Index j = 0; j < to.cols(); ++j) {
-      std::memcpy(to.column(j), from.column(j), static_cast<std::size_t>(to.rows()));
-    }
-  }
-  void download_bytes(View<const std::byte> from, View<std::byte> to) override {
-    upload_bytes(from, to);
-  }
-
+  const SimdTarget& target_;
+  Team team_;
   std::tuple<HostKernels<float>, HostKernels<double>, HostKernels<std::complex<float>>,
              HostKernels<std::complex<double>>>
       kernels_;
-};
-
-class HostBackend final : public Backend {
- public:
-  HostBackend(const SimdTarget& target, int threads)
-      : target_(target), team_(threads), queue_(target, team_) {}
-
-  std::string name() const override { return "host"; }
-  Facts facts() const override { return {{"simd", target_.name}}; }
-  bool host_accessible() const override { return true; }
-  Memory allocate(std::size_t bytes) override { return host::allocate(bytes); }
-  Memory allocate_staging(std::size_t bytes) override { return host::allocate(bytes); }
-  std::size_t available_memory() const override { return machine::available_memory(); }
-  int memory_pool() const override { return 0; }
-  Queue& queue() override { return queue_; }
-  Queue& priority_queue() override { return queue_; }
-
- private:
-  const SimdTarget& target_;
-  Team team_;
-  HostQueue queue_;
 };
 
 }  // namespace

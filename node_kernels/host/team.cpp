@@ -11,7 +11,7 @@ namespace meshla::host {
 Memory allocate(std::size_t bytes) {
   constexpr std::size_t huge_page = std::size_t{2} << 20;
   const bool huge = bytes >= huge_page / 4;
-  const std::size_t alignment = huge ? huge_page : 64;
+  const std::size_t alignment = huge ? huge_page : 128;
   const std::size_t padded = (bytes / alignment + 1) * alignment;
   void* const start = padded > bytes ? std::aligned_alloc(alignment, padded) : nullptr;
   if (start == nullptr) {

@@ -29,8 +29,17 @@ double spin(Index rounds) {
 }
 
 template <Scalar T>
-constexpr TileKernels<T> tile_kernels{gemm<T>,    triangular<T>, lu_leaf<T>,    cholesky_leaf<T>,
-                                      qr_leaf<T>, transpose<T>,  magnitudes<T>, line_norms<T>};
+constexpr TileKernels<T> tile_kernels{gemm<T>,
+                                      triangular<T>,
+                                      lu_leaf<T>,
+                                      cholesky_leaf<T>,
+                                      qr_leaf<T>,
+                                      transpose<T>,
+                                      magnitudes<T>,
+                                      line_norms<T>,
+                                      find_largest<T>,
+                                      divide_vector<T>,
+                                      subtract_outer_product<T>};
 
 SimdTarget describe_target() {
   return {hwy::TargetName(HWY_TARGET),

@@ -63,6 +63,12 @@ struct TileKernels {
   void (*transpose)(Op, View<const T> from, View<T> to);
   void (*magnitudes)(const T* from, Index count, T* to);
   void (*line_norms)(LineNorm, Lines, View<const T> a, const Mask&, Real<T>* norms);
+
+  /// The first of the rows with the largest |re| + |im|.
+  Index (*find_largest)(const T* x, Range rows);
+  void (*divide)(T divisor, T* x, Range rows);
+  /// a -= x w^T
+  void (*subtract_outer_product)(const T* x, const T* w, View<T> a, Range rows);
 };
 
 struct SimdTarget {

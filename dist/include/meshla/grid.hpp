@@ -33,6 +33,8 @@ struct GridOptions {
   int threads = 0;
   /// A TOML file that overrides tuning keys. Default: MESHLA_CONFIG, or else none.
   std::string config{};
+  /// A file for the timeline of rank 0, on a backend that models time.
+  std::string trace{};
   /// In place of `backend`: a backend of the caller's own making.
   std::shared_ptr<Backend> custom_backend{};
   /// In place of `config`: the whole table.
@@ -59,6 +61,8 @@ class Grid {
   MPI_Comm comm() const;
   Backend& backend() const;
   const Tuning& tuning() const;
+  /// The TOML file in use, if any.
+  const std::string& config() const;
 
   /// Runs `step`, which must not communicate, on each rank. If it throws on any, every rank throws
   /// the error of the lowest such rank.
@@ -67,6 +71,11 @@ class Grid {
   /// Throws a resource error, which names `purpose` and the bytes needed and available, unless each
   /// node has the backend memory for the `bytes` of all its ranks.
   void require_memory(double bytes, std::string_view purpose) const;
+
+  /// For the work since the last call, if the backend emulates a machine: the largest time,
+  /// launches and scratchpad use of any rank, and the bytes of all. Messages between ranks are not
+  /// modelled.
+  std::optional<Modelled> take_modelled() const;
 
   /// For the library's own use.
   GridState& state() const { return *state_; }

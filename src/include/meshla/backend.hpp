@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -59,6 +60,16 @@ class Queue {
   }
 };
 
+/// What some work would take on the machine that a backend emulates. It is a model, not a
+/// measurement.
+struct Modelled {
+  double seconds = 0;
+  Index launches = 0;
+  Index ldm_peak_bytes = 0;
+  Index dma_bytes = 0;
+  Index rma_bytes = 0;
+};
+
 /// One rank's memory and processors.
 class Backend {
  public:
@@ -83,6 +94,12 @@ class Backend {
   /// Equal on the ranks of a node that draw on the same memory.
   virtual int memory_pool() const = 0;
 
+  /// The columns of a matrix are best started at multiples of this many bytes.
+  virtual Index column_alignment() const { return 64; }
+
+  /// For the work since the last call, if this backend emulates a machine.
+  virtual std::optional<Modelled> take_modelled() { return std::nullopt; }
+
   virtual Queue& queue() = 0;
   /// For work on the critical path. It is `queue()` itself if that runs each call before returning.
   virtual Queue& priority_queue() = 0;
@@ -92,6 +109,10 @@ class Backend {
 struct BackendOptions {
   int threads = 1;
   int rank_on_node = 0;
+  /// The TOML file of the grid, which may also set the parameters of a model.
+  std::string config{};
+  /// A file for the modelled timeline.
+  std::string trace{};
 };
 
 }  // namespace meshla
