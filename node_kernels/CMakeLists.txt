@@ -15,3 +15,5 @@ else()
 endif()
 set_source_files_properties(host/tile_kernels.cpp TARGET_DIRECTORY meshla
   PROPERTIES COMPILE_OPTIONS "${simd_flags};-fno-math-errno;-fvisibility=hidden")
+
+add_subdirectory(sunway)

@@ -1,0 +1,30 @@
+target_sources(meshla PRIVATE
+  backend.cpp
+  mesh_kernels.cpp
+  study.cpp
+  emulator/checks.cpp
+  emulator/core.cpp
+  emulator/cpe.cpp
+  emulator/mesh.cpp
+  emulator/model.cpp
+  emulator/replay.cpp
+  emulator/tiles.cpp
+  emulator/trace.cpp
+  kernels/cpe_blas.cpp
+  kernels/gemm.cpp
+  kernels/gemm_plan.cpp
+  kernels/panels.cpp
+  kernels/reductions.cpp
+  kernels/row_swaps.cpp
+  kernels/streaming.cpp
+  kernels/triangular.cpp)
+target_include_directories(meshla PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+install(DIRECTORY include/ TYPE INCLUDE)
+
+meshla_build_in(sunway_model)
+
+# The emulator is many small calls, which -O3 only makes slower to compile.
+get_target_property(sources meshla SOURCES)
+list(FILTER sources INCLUDE REGEX "/node_kernels/sunway/")
+set_source_files_properties(${sources} TARGET_DIRECTORY meshla PROPERTIES COMPILE_OPTIONS
+  "-fno-semantic-interposition;$<$<CONFIG:Release>:-O2>")

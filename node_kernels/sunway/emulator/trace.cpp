@@ -1,0 +1,75 @@
+#include "node_kernels/sunway/emulator/trace.hpp"
+
+#include <cerrno>
+#include <cmath>
+#include <cstring>
+
+#include "src/fail.hpp"
+
+namespace meshla::sunway {
+namespace {
+
+std::string json_text(std::string_view text) {
+  std::string escaped;
+  for (const unsigned char c : text) {
+    const bool plain = c >= ' ' && c <= '~' && c != '"' && c != '\\';
+    escaped += plain ? std::string(1, static_cast<char>(c)) : fmt::format("\\u{:04x}", c);
+  }
+  return escaped;
+}
+
+}  // namespace
+
+Trace::Trace(const std::string& path, double clock_ghz)
+    : path_(path), file_(path), clock_ghz_(clock_ghz) {
+  require(file_.is_open(), "{}: cannot write the trace: {}", path, std::strerror(errno));
+  file_ << R"({"displayTimeUnit":"ns","traceEvents":[)" << '\n'
+        << R"json({"ph":"M","pid":1,"name":"process_name","args":{"name":"Mesh (modelled)"}})json";
+  constexpr std::array suffixes{"", " DMA", " RMA"};
+  for (int track = -1; track < tracks; ++track) {
+    file_ << ",\n"
+          << fmt::format(
+                 R"({{"ph":"M","pid":1,"tid":{},"name":"thread_name","args":{{"name":"{}"}}}})",
+                 track + 2,
+                 track < 0 ? "Launches"
+                           : fmt::format("CPE {:02}{}", track / 3, suffixes[track % 3]));
+  }
+  close_list();
+}
+
+void Trace::add(int cpe, Track track, const char* name, double begin, double end) {
+  const int index = 3 * cpe + static_cast<int>(track);
+  const auto nanoseconds = [&](double cycles) {
+    return static_cast<Index>(launch_start_ + cycles / clock_ghz_);
+  };
+  // Transfers overlap by their latency, and slices of one track must not.
+  const Index first = std::max(nanoseconds(begin), track_ends_[index]);
+  if (nanoseconds(end) <= first) return;
+  track_ends_[index] = nanoseconds(end);
+  write_slice(index + 2, name, first, track_ends_[index]);
+}
+
+void Trace::end_launch(std::string_view name, double cycles, double overhead_microseconds) {
+  const double end = launch_start_ + cycles / clock_ghz_ + 1000 * overhead_microseconds;
+  write_slice(1, json_text(name), static_cast<Index>(launch_start_), static_cast<Index>(end));
+  launch_start_ = end;
+  close_list();
+}
+
+void Trace::write_slice(int thread, std::string_view name, Index begin, Index end) {
+  ++slices_;
+  file_ << ",\n"
+        << fmt::format(R"({{"ph":"X","pid":1,"tid":{},"name":"{}","ts":{:.3f},"dur":{:.3f}}})",
+                       thread, name, begin / 1e3, (end - begin) / 1e3);
+}
+
+/// The next slice overwrites the closing brackets.
+void Trace::close_list() {
+  file_ << "]}" << std::flush;
+  file_.seekp(-2, std::ios::cur);
+  if (!file_) {
+    fail(Error::Kind::resource, "{}: cannot write the trace: {}", path_, std::strerror(errno));
+  }
+}
+
+}  // namespace meshla::sunway
