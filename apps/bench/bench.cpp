@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "apps/bench/report.hpp"
+#include "apps/cli/modelled.hpp"
 #include "src/fail.hpp"
 
 namespace meshla::bench {
@@ -25,9 +26,10 @@ class BenchCommand final : public cli::Command {
     flags.choice("--uplo", selection_.uplo, {{"lower", Uplo::lower}, {"upper", Uplo::upper}},
                  "Triangle of cholesky (default: lower)");
     flags.choice("--method", selection_.panel_methods,
-                 {{"lu", {Routine::lu}}, {"qr", {Routine::qr}}},
-                 "Factorization of panel (default: lu, and both in a sweep)");
+                 {{"lu", {Routine::lu}}, {"cholesky", {Routine::cholesky}}, {"qr", {Routine::qr}}},
+                 "Factorization of panel (default: lu, and several in a sweep)");
     flags.number("--rounds", rounds_, 1, 1000, "Turns for each side (default: 2 to 5, by size)");
+    flags.text("--trace", trace_, cli::trace_help);
     flags.toggle("--no-peer", no_peer_, "Time meshla alone");
     flags.text(
         "--scalapack", libraries_,
@@ -39,10 +41,13 @@ class BenchCommand final : public cli::Command {
   }
 
   cli::ExitCode run(cli::Context& context) override {
+    selection_.emulated = context.make_grid(1, 1).take_modelled().has_value();
     const std::vector<Problem> problems = list_problems(selection_);
+    require(trace_.empty() || (selection_.emulated && problems.size() == 1),
+            "--trace needs the sunway backend, one operation and one size");
     constexpr Index largest_block = 4096;
     std::vector<Index> peer_blocks = parse_sizes("--peer-nb", peer_blocks_, largest_block);
-    Race race(context, {prepare_peers(context), std::move(peer_blocks), rounds_});
+    Race race(context, {prepare_peers(context), std::move(peer_blocks), rounds_, trace_});
 
     std::vector<Result> results;
     bool passed = true;
@@ -77,6 +82,7 @@ class BenchCommand final : public cli::Command {
   std::string libraries_{reference::default_library};
   std::string peer_blocks_;
   std::string peer_kernel_;
+  std::string trace_;
 };
 
 }  // namespace

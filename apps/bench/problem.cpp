@@ -17,6 +17,11 @@ struct Shape {
 constexpr std::array routines{Routine::lu, Routine::cholesky, Routine::qr, Routine::solve,
                               Routine::gemm};
 constexpr std::array<Index, 6> swept_orders{256, 512, 1024, 2048, 4096, 8192};
+constexpr std::array<Index, 6> emulated_orders{128, 256, 512, 1024, 2048, 4096};
+constexpr std::array emulated_panels{Shape{256, 32},  Shape{512, 128},  Shape{1024, 256},
+                                     Shape{2048, 64}, Shape{4096, 128}, Shape{32768, 32}};
+constexpr std::array diagonal_blocks{Shape{32, 32}, Shape{64, 64}, Shape{128, 128},
+                                     Shape{256, 256}};
 constexpr Shape usual_panel{16384, 128};
 constexpr std::array swept_panels{Shape{4096, 32}, usual_panel, Shape{32768, 256},
                                   Shape{200000, 64}};
@@ -34,15 +39,27 @@ std::vector<Shape> named_shapes(const Selection& selection, Shape usual = {}) {
   return shapes;
 }
 
+// The panel of Cholesky is a diagonal block.
+std::vector<Shape> panel_shapes(const Selection& selection, Routine method) {
+  const bool square = method == Routine::cholesky;
+  std::vector<Shape> shapes = named_shapes(selection, square ? Shape{} : usual_panel);
+  if (!shapes.empty()) return shapes;
+  if (square) return {diagonal_blocks.begin(), diagonal_blocks.end()};
+  if (selection.emulated) return {emulated_panels.begin(), emulated_panels.end()};
+  return {swept_panels.begin(), swept_panels.end()};
+}
+
 void add_panels(const Selection& selection, std::vector<Problem>& problems) {
-  std::vector<Shape> shapes = named_shapes(selection, usual_panel);
   std::vector<Routine> methods = selection.panel_methods;
   if (methods.empty()) {
-    methods = shapes.empty() ? std::vector{Routine::lu, Routine::qr} : std::vector{Routine::lu};
+    const bool sweep = named_shapes(selection).empty();
+    methods = sweep ? std::vector{Routine::lu, Routine::qr} : std::vector{Routine::lu};
+    if (sweep && selection.emulated) methods.push_back(Routine::cholesky);
   }
-  if (shapes.empty()) shapes.assign(swept_panels.begin(), swept_panels.end());
   for (const Routine method : methods) {
-    for (const Shape shape : shapes) {
+    for (const Shape shape : panel_shapes(selection, method)) {
+      require(method != Routine::cholesky || shape.m == shape.n,
+              "the panel of cholesky is square, not {} x {}", shape.m, shape.n);
       problems.push_back({method, true, shape.m, shape.n, 0, selection.uplo, selection.type});
     }
   }
@@ -51,7 +68,8 @@ void add_panels(const Selection& selection, std::vector<Problem>& problems) {
 void add_routine(const Selection& selection, Routine routine, std::vector<Problem>& problems) {
   std::vector<Shape> shapes = named_shapes(selection);
   if (shapes.empty()) {
-    for (const Index order : swept_orders) shapes.push_back({order, order});
+    for (const Index order : selection.emulated ? emulated_orders : swept_orders)
+      shapes.push_back({order, order});
   }
   for (const Shape shape : shapes) {
     require(shape.m == shape.n || (routine != Routine::cholesky && routine != Routine::solve),

@@ -43,6 +43,8 @@ struct Selection {
   std::vector<Routine> panel_methods;
   Uplo uplo = Uplo::lower;
   cli::ScalarType type{};
+  /// Whether the backend is the emulated mesh, which has sweeps of its own.
+  bool emulated = false;
 };
 
 inline constexpr Index largest_size = 1'000'000'000;

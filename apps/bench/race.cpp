@@ -49,7 +49,7 @@ void record_memory(const MemoryWatch& watch, const Communicator& ranks, Result& 
 }  // namespace
 
 bool Result::passed() const {
-  return score.passed &&
+  return score.passed && (!comparison || comparison->passed) &&
          std::all_of(peers.begin(), peers.end(), [](const auto& p) { return p.score.passed; });
 }
 
@@ -93,6 +93,21 @@ void Race::measure_peak(Result& result) const {
   result.peak_gflops = std::max(result.peak_gflops.value_or(0), peak);
 }
 
+void Race::study_mesh(const Grid& grid, GridOptions options, Result& result) const {
+  const Problem& problem = result.problem;
+  if (!rules_.trace.empty()) {
+    options.trace = rules_.trace;
+    make_meshla_contender(problem, Grid(context_.comm(), options), context_.layout())->call();
+  }
+  grid.all_or_none([&] {
+    if (grid.rank() != 0) return;
+    MeshStudy study({.threads = grid.threads(), .config = grid.config()});
+    result.modelled_share =
+        problem.flops() / result.modelled->seconds / 1e9 / (study.peak_gflops() * grid.size());
+    if (has_baseline(problem)) result.comparison = compare_on_mesh(context_, problem, study);
+  });
+}
+
 Result Race::run(const Problem& problem) {
   const bool has_peer = !rules_.libraries.empty();
   const std::string task = problem.label() + ": meshla";
@@ -107,7 +122,9 @@ Result Race::run(const Problem& problem) {
   if (has_peer) reference::require_indexable(entries_of(problem) / ranks_.size());
   Result result{problem, grid.backend().name(), grid.shape(), grid.threads(),
                 meshla->layout().col_block};
+  grid.take_modelled();
   time_call(*meshla, result.score);
+  result.modelled = grid.take_modelled();
   if (problem.is_factorization() && grid.backend().host_accessible()) {
     record_memory(watch, ranks_, result);
   }
@@ -134,6 +151,7 @@ Result Race::run(const Problem& problem) {
     take_turn(*meshla, result.score);
   }
   if (has_peer) search_.remember(problem, result.peers);
+  if (result.modelled) study_mesh(grid, options, result);
   return result;
 }
 

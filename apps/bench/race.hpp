@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "apps/bench/contender.hpp"
+#include "apps/bench/mesh_comparison.hpp"
 #include "apps/bench/peer_search.hpp"
 #include "apps/cli/context.hpp"
 #include "dist/communicator.hpp"
@@ -25,6 +26,11 @@ struct Result {
   double extra_share = 0;
   /// The settings that were tried, fastest first; none without a peer.
   std::vector<PeerSetting> peers{};
+  /// On the sunway backend: of one call, its share of the modelled peak, and on rank 0 the
+  /// baseline.
+  std::optional<Modelled> modelled{};
+  double modelled_share = 0;
+  std::optional<MeshComparison> comparison{};
 
   bool passed() const;
   /// How many times as fast as the peer meshla is.
@@ -37,6 +43,8 @@ struct Rules {
   std::vector<Index> peer_blocks;
   /// 0 asks for fewer rounds, the longer a run takes.
   Index rounds = 0;
+  /// A file for the modelled timeline of one call.
+  std::string trace{};
 };
 
 /// Times meshla and the peer in turns, while it looks for the peer's best setting.
@@ -53,6 +61,7 @@ class Race {
   void take_turn(Contender& contender, Score& score) const;
   void take_turn(const Problem& problem, PeerSetting& setting) const;
   void measure_peak(Result& result) const;
+  void study_mesh(const Grid& grid, GridOptions options, Result& result) const;
 
   cli::Context& context_;
   Communicator ranks_;

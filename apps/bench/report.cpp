@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "apps/cli/modelled.hpp"
 #include "src/log.hpp"
 
 namespace meshla::bench {
@@ -40,6 +41,9 @@ cli::Record to_record(const Result& result, int ranks) {
     record.add("extra_memory_bytes", *result.extra_bytes);
     record.add("extra_memory_fraction", result.extra_share);
   }
+  cli::add_modelled(record, result.modelled);
+  if (result.modelled) record.add("modelled_share_of_peak", result.modelled_share);
+  if (result.comparison) result.comparison->add_to(record);
   if (result.peers.empty()) return record;
 
   const PeerSetting& best = result.peers.front();
@@ -72,8 +76,9 @@ std::string to_line(const Result& result) {
                         fmt::format("{:.2f}x", result.ratio()));
   }
   if (result.passed()) return line + "  ok";
-  return line + (result.score.passed ? "  FAILED: the peer's result is wrong"
-                                     : "  FAILED: meshla's result is wrong");
+  return line + (result.score.passed && (!result.comparison || result.comparison->passed)
+                     ? "  FAILED: the peer's result is wrong"
+                     : "  FAILED: meshla's result is wrong");
 }
 
 void print_summary(cli::Context& context, std::span<const Result> results,
@@ -103,6 +108,31 @@ void print_summary(cli::Context& context, std::span<const Result> results,
   context.print(fmt::format("{}: geometric mean {:.2f}x over {} cases, worst {:.2f}x ({}){}", names,
                             mean, cases, worst->ratio(), worst->problem.label(),
                             passed ? "" : "  FAILED"));
+}
+
+void print_modelled_summary(cli::Context& context, std::span<const Result> results, Routine routine,
+                            bool is_panel) {
+  Index cases = 0;
+  double sum = 0;
+  double sum_of_logs = 0;
+  for (const Result& result : results) {
+    const Problem& problem = result.problem;
+    if (!result.comparison || problem.routine != routine || problem.is_panel != is_panel) continue;
+    ++cases;
+    sum += result.comparison->speedup();
+    sum_of_logs += std::log(result.comparison->speedup());
+  }
+  if (cases < 2) return;
+  const std::string name = (is_panel ? "panel " : "") + name_of(routine);
+  const double mean = sum / static_cast<double>(cases);
+  const double geometric_mean = std::exp(sum_of_logs / static_cast<double>(cases));
+  context.print(cli::Record()
+                    .add("summary", name)
+                    .add("cases", cases)
+                    .add("mean_modelled_speedup", mean)
+                    .add("geometric_mean_modelled_speedup", geometric_mean));
+  context.print(fmt::format("{}: modelled mean {:.1f}x CPE_BLAS over {} cases, geometric {:.1f}x",
+                            name, mean, cases, geometric_mean));
 }
 
 }  // namespace
@@ -135,9 +165,20 @@ void print_result(cli::Context& context, const Result& result) {
   }
   context.print(to_record(result, context.ranks()));
   context.print(to_line(result));
+  if (!result.modelled) return;
+  context.print(fmt::format("  modelled: {}; {:.1f}% of peak", cli::to_text(*result.modelled),
+                            100 * result.modelled_share));
+  if (!result.comparison) return;
+  for (const std::string& line : result.comparison->to_lines())
+    context.print("  modelled: " + line);
 }
 
 void print_summaries(cli::Context& context, std::span<const Result> results) {
+  for (const bool is_panel : {false, true}) {
+    for (const Routine routine : {Routine::lu, Routine::cholesky, Routine::qr}) {
+      print_modelled_summary(context, results, routine, is_panel);
+    }
+  }
   if (results.size() < 2 || results.front().peers.empty()) return;
   std::vector<std::string> ops;
   const auto among_ops = [&](const std::string& op) {

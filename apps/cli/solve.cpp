@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "apps/cli/modelled.hpp"
 #include "dist/io/naming.hpp"
 #include "meshla/meshla.hpp"
 #include "src/fail.hpp"
@@ -14,6 +15,7 @@ struct Arguments {
   std::string matrix;
   std::string rhs;
   std::string output;
+  std::string trace;
   SolverOptions options;
   bool single_precision = false;
 };
@@ -29,6 +31,7 @@ struct Result {
   Report report;
   // |x - 1| in the infinity norm, where b was made for that solution.
   std::optional<double> forward_error{};
+  std::optional<Modelled> modelled{};
 };
 
 // Finds all that is wrong with the files, short of their entries, before the long work.
@@ -90,6 +93,7 @@ Result solve(Context& context, const Grid& grid, const Arguments& arguments,
   if (given_rhs) start("reading " + arguments.rhs);
   const Matrix<T> b = given_rhs ? read_matrix<T>(grid, arguments.rhs, layout_of(a)) : times_ones(a);
 
+  grid.take_modelled();
   start("scaling and factoring");
   Solver<T> solver =
       io::naming(arguments.matrix, [&] { return Solver<T>(std::move(a), arguments.options); });
@@ -97,7 +101,7 @@ Result solve(Context& context, const Grid& grid, const Arguments& arguments,
   start("solving and refining");
   const Solution<T> solution = solver.solve(b);
 
-  Result result{solution.report};
+  Result result{solution.report, {}, grid.take_modelled()};
   result.report.seconds += factor_seconds;
   if (!solution.x) return result;
   if (!given_rhs && m >= n) result.forward_error = distance_from_ones(*solution.x);
@@ -139,6 +143,7 @@ Record as_record(const Grid& grid, const Arguments& arguments, const Problem& pr
       .add("type", problem.type.name())
       .add("grid", shape_of(grid))
       .add("threads", Index{grid.threads()});
+  add_modelled(record, result.modelled);
   if (report.ok() && !arguments.output.empty()) record.add("output", arguments.output);
   return record;
 }
@@ -160,6 +165,7 @@ void print_text(Context& context, const Grid& grid, const Arguments& arguments,
   for (const std::string& fallback : report.fallbacks) line("gave up", fallback);
   line("method", to_string(report.method));
   line("seconds", fmt::format("{:.3g}", report.seconds));
+  if (result.modelled) line("modelled", to_text(*result.modelled));
   figure("rcond", report.rcond);
   if (report.digits_left) {
     line("digits left",
@@ -198,13 +204,16 @@ class SolveCommand : public Command {
     flags.choice("--pivot", arguments_.options.pivoting,
                  {{"partial", Pivoting::partial}, {"none", Pivoting::none}},
                  "Row interchanges in LU (default: partial)");
+    flags.text("--trace", arguments_.trace, trace_help);
   }
 
   ExitCode run(Context& context) override {
     const Problem problem = inspect(context.comm(), arguments_);
     // It is the adjoint of a wide matrix that gets factored.
-    const Grid grid = context.make_grid(std::max(problem.a.rows, problem.a.cols),
-                                        std::min(problem.a.rows, problem.a.cols));
+    GridOptions options = context.grid_options(std::max(problem.a.rows, problem.a.cols),
+                                               std::min(problem.a.rows, problem.a.cols));
+    options.trace = arguments_.trace;
+    const Grid grid(context.comm(), options);
     const Result result = with_scalar_type(
         problem.type, [&]<Scalar T>() { return solve<T>(context, grid, arguments_, problem); });
     if (context.flags().json) {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "apps/cli/modelled.hpp"
+
 namespace meshla::validate {
 namespace {
 
@@ -66,6 +68,7 @@ void Findings::add(const Finding& finding) {
   if (!subject.variant.empty()) record.add("variant", subject.variant);
   record.add("check", finding.check).add("passed", finding.passed);
   record.add("residual", finding.residual).add("reference_residual", finding.reference_residual);
+  cli::add_modelled(record, finding.modelled);
   context_.print(record.add("bound", finding.bound));
 }
 

@@ -27,6 +27,8 @@ struct Finding {
   double reference_residual = 0;
   double bound = 0;
   bool passed = false;
+  /// Of meshla's work since the finding before.
+  std::optional<Modelled> modelled{};
 };
 
 /// Collects findings. Programs get each as a record; people get a table that shows, for each check

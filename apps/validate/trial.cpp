@@ -91,7 +91,7 @@ void Trial<T>::judge(const std::string& check, double error, double reference_er
                              : largest_sound_residual;
   const bool passed = residual <= bound && (sound || !generated_);
   if (passed || sound || generated_) {
-    findings_.add({subject_, check, residual, reference, bound, passed});
+    findings_.add({subject_, check, residual, reference, bound, passed, take_modelled()});
   } else {
     skip(check + ": neither side is accurate on this matrix");
   }
@@ -125,7 +125,7 @@ void Trial<T>::judge_solves(const ConstMatrixRef<T>& a, const Work& scalapack_wi
 
 template <Scalar T>
 void Trial<T>::expect_none(const std::string& check, double count, double reference_count) {
-  findings_.add({subject_, check, count, reference_count, 0, count == 0});
+  findings_.add({subject_, check, count, reference_count, 0, count == 0, take_modelled()});
 }
 
 template <Scalar T>

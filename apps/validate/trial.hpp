@@ -60,6 +60,10 @@ class Trial {
   void skip(const std::string& reason);
 
  private:
+  std::optional<Modelled> take_modelled() const {
+    return (current_ != nullptr ? *current_ : schedules_.front().grid).take_modelled();
+  }
+
   reference::Scalapack<T>& scalapack_;
   ConstMatrixRef<T> a_;
   bool generated_;
