@@ -6,3 +6,5 @@ meshla_add_test(conformance_test
   LIBRARIES meshla_test_numerics)
 # Some variants have more threads than a small machine has cores.
 set_tests_properties(conformance_test PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
+
+add_subdirectory(sunway)

@@ -33,7 +33,7 @@ forbid "include goes up" "${include}(dist/|$dist_headers)" src node_kernels
 forbid "include goes up" "${include}node_kernels/" src
 forbid "include hides its layer" "${include}\S*\.\./" "${library[@]}" apps
 forbid "private include" '#\s*include\s*("(?!meshla/)|<(fmt|spdlog|toml\+\+)/)' \
-  src/include dist/include examples
+  src/include dist/include node_kernels/sunway/include examples
 
 forbid "MPI below dist" "$mpi" src node_kernels
 forbid "kernel code outside node_kernels" "$simd|$cuda|$mesh" src dist apps
