@@ -57,6 +57,7 @@ Result run_test(const Grid& grid, Problem problem, bool checked) {
   fill_random(system.whole);
 
   Result result{problem, grid.shape()};
+  grid.take_modelled();
   MPI_Barrier(grid.comm());
   result.start = std::chrono::system_clock::now();
   const double start = MPI_Wtime();
@@ -65,6 +66,7 @@ Result run_test(const Grid& grid, Problem problem, bool checked) {
   const double seconds = MPI_Wtime() - start;
   MPI_Allreduce(&seconds, &result.seconds, 1, MPI_DOUBLE, MPI_MAX, grid.comm());
   result.end = std::chrono::system_clock::now();
+  result.modelled = grid.take_modelled();
 
   if (checked) result.check = check_solution(system);
   return result;

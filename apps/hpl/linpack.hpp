@@ -42,6 +42,7 @@ struct Result {
   std::chrono::system_clock::time_point end{};
   /// The slowest rank's wall time to factor and solve.
   double seconds = 0;
+  std::optional<Modelled> modelled{};
   std::optional<Index> zero_pivot{};
   std::optional<Check> check{};
 

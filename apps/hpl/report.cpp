@@ -7,6 +7,7 @@
 #include <system_error>
 #include <utility>
 
+#include "apps/cli/modelled.hpp"
 #include "src/fail.hpp"
 
 namespace meshla::hpl {
@@ -111,6 +112,17 @@ std::string timing(const Result& result, std::string_view label) {
                      time_stamp(result.start), time_stamp(result.end));
 }
 
+std::string modelled_timing(const Problem& problem, const Modelled& modelled) {
+  const double rate = modelled.seconds > 0 ? problem.operations() / modelled.seconds / 1e9 : 0;
+  return fmt::format(
+      R"(The result above is the emulator's own speed. These figures are not measured:
+Modelled time: {}
+Modelled rate: {:.4g} Gflop/s, without messages between ranks
+
+)",
+      cli::to_text(modelled), rate);
+}
+
 std::string verdict(const Check& check, double threshold) {
   std::string text =
       rule('-') +
@@ -134,6 +146,7 @@ cli::Record as_record(const Result& result, const std::string& label, const std:
   record.add("n", result.problem.order).add("nb", result.problem.block);
   record.add("grid", fmt::format("{}x{}", result.grid.rows, result.grid.cols));
   record.add("seconds", result.seconds).add("gflops", result.gflops());
+  cli::add_modelled(record, result.modelled);
   return record;
 }
 
@@ -159,6 +172,7 @@ void Report::add(const Result& result, std::string_view variant) {
   const bool first = passed_ + failed_ + skipped_ == 0;
   std::string text = first || result.check ? heading() : "";
   if (result.seconds > 0) text += timing(result, label);
+  if (result.modelled) text += modelled_timing(result.problem, *result.modelled);
 
   cli::Record record = as_record(result, label, backend_);
   if (result.zero_pivot) {

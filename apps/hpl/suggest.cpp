@@ -122,7 +122,7 @@ void suggest(cli::Context& context, const Target& target, const std::string& pat
 
   const double expected_seconds = Problem{order}.operations() / rate;
   const std::string remark =
-      fmt::format("Ranks: {}; nodes: {}, each with {:.1f} GiB and {:.0f} Gflop/s ({}); about {}",
+      fmt::format("Ranks: {}; nodes: {}, each with {:.1f} GiB and {:.1f} Gflop/s ({}); about {}",
                   ranks, nodes, bytes / 0x1p30, gflops, target.gflops != 0 ? "given" : "measured",
                   describe_seconds(expected_seconds));
   const std::string text = format_input(order, block, shape, remark);

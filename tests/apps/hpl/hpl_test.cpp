@@ -108,6 +108,7 @@ TEST_F(Hpl, RunsOnEachBackend) {
     if (backend == "cuda" && outcome.exit_code == 3) continue;  // No device.
     EXPECT_EQ(outcome.exit_code, 0) << outcome;
     EXPECT_THAT(outcome.out, AllOf(HasSubstr("its " + backend + " backend"), HasSubstr("PASSED")));
+    EXPECT_THAT(lines_starting("Modelled", outcome.out), SizeIs(backend == "sunway" ? 2 : 0));
   }
 }
 
