@@ -13,11 +13,22 @@ namespace {
 
 constexpr std::array<double, 7> swept_launch_microseconds{1, 2, 3, 4, 5, 10, 30};
 
-std::vector<Index> baseline_blocks(const Problem& problem) {
-  if (problem.is_panel) return {problem.n};
-  std::vector<Index> blocks{32};
-  while (blocks.back() < std::min<Index>(problem.n, 256)) blocks.push_back(2 * blocks.back());
-  return blocks;
+/// Calls seconds_with(block) on powers of two, outward from 32, until the neighbours of the best
+/// are both known to be slower. A panel is one block.
+template <class Time>
+void search_blocks(const Problem& problem, Time seconds_with) {
+  Index best = problem.is_panel ? problem.n : 32;
+  double least = seconds_with(best);
+  const auto improves = [&](Index block) {
+    const double seconds = seconds_with(block);
+    if (seconds >= least) return false;
+    best = block;
+    least = seconds;
+    return true;
+  };
+  if (problem.is_panel) return;
+  while (best < problem.n && improves(2 * best)) continue;
+  while (1 < best && best <= 32 && improves(best / 2)) continue;
 }
 
 template <Scalar T>
@@ -120,11 +131,12 @@ MeshComparison compare_on_mesh(cli::Context& context, const Problem& problem, Me
 
   cli::with_scalar_type(problem.type, [&]<Scalar T>() {
     Workload<T> work(problem, [&](Index rows, Index cols) { return Matrix<T>(grid, rows, cols); });
-    for (const Index block : baseline_blocks(problem)) {
+    search_blocks(problem, [&](Index block) {
       context.show_progress(fmt::format("{}: CPE_BLAS, nb {}", problem.label(), block));
       comparison.baselines.push_back(
           {block, time([&] { run_baseline(study, block, work); }, work)});
-    }
+      return comparison.baselines.back().time.seconds;
+    });
   });
   std::stable_sort(comparison.baselines.begin(), comparison.baselines.end(),
                    [](const auto& a, const auto& b) { return a.time.seconds < b.time.seconds; });

@@ -1,5 +1,6 @@
 #include "node_kernels/sunway/mesh_kernels.hpp"
 
+#include <bit>
 #include <utility>
 
 #include "node_kernels/sunway/kernels/cpe_blas.hpp"
@@ -16,12 +17,14 @@ std::optional<MeshPanels<T>> MeshKernels<T>::panels_for(Factorization factorizat
   return MeshPanels<T>{blas_.mesh, *partition};
 }
 
-/// A matrix of up to 256 columns is one panel if that fits. Of a larger one, leaves of 64 columns
-/// take about the same modelled time as wider ones, and are much quicker to emulate.
+/// Up to 256 columns are one panel if that fits. Otherwise a leaf has about 4096 entries on each
+/// CPE, where a step's rank-1 update takes as long as its communication.
 template <Scalar T>
 Index MeshKernels<T>::leaf_width(Factorization factorization, Index rows, Index cols) const {
   const bool square = factorization == Factorization::cholesky;
-  Index width = cols <= 256 || square ? 256 : 64;
+  const auto balanced =
+      static_cast<Index>(std::bit_floor(static_cast<std::size_t>(Index{4096} * mesh_size / rows)));
+  Index width = square ? 512 : std::clamp<Index>(balanced, cols <= 256 ? 256 : 64, 512);
   while (width > 1 && !panels_for(factorization, square ? width : rows, std::min(width, cols))) {
     width /= 2;
   }

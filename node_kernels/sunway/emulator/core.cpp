@@ -92,7 +92,9 @@ std::byte* Core::take(const Region& region, bool writing, Where where) {
   const char* const operation = writing ? "a write" : "a read";
   check_bounds(region, operation, where);
   if (region.empty()) return ldm_;
-  check_free(region, writing, operation, where);
+  if (!intersect(region.envelope(), pending_envelope_).empty()) {
+    check_free(region, writing, operation, where);
+  }
   remember(region.envelope(), region.run, region.step, writing, where);
   if (needs_poison_) poison_destinations();
   return ldm_ + region.offset;

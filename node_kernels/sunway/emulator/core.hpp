@@ -24,7 +24,10 @@ struct Clock {
   std::array<std::int32_t, mesh_size> epochs{};
 
   void merge(const Clock& other) {
-    for (int i = 0; i < mesh_size; ++i) epochs[i] = std::max(epochs[i], other.epochs[i]);
+#pragma omp simd
+    for (int i = 0; i < mesh_size; ++i) {
+      epochs[i] = epochs[i] < other.epochs[i] ? other.epochs[i] : epochs[i];
+    }
   }
 };
 
