@@ -81,19 +81,22 @@ void run_with_lookahead(const Factorization<T>& plan, const Stages<T>& stages) {
     urgent.queue.wait_for(bulk.queue);
 
     update(urgent, panel, ahead);
-    // A device is given its long work before this thread stops to wait for the panel.
+    const auto launch_next = [&] {
+      if (!last) launch(next, plan.steps[k + 1]);
+    };
+    // A device is given all its long work before this thread stops to wait for the panel.
     const bool in_background = &bulk != &urgent;
-    if (in_background) update(bulk, panel, rest);
-    if (!last) launch(next, plan.steps[k + 1]);
     if (!in_background) {
+      launch_next();
       bulk.background = next.requests();
-      update(bulk, panel, rest);
-      bulk.background = nullptr;
     }
+    update(bulk, panel, rest);
+    bulk.background = nullptr;
     // Retiring may change a panel that the look-ahead still reads in place.
     bulk.queue.wait_for(urgent.queue);
     panel.store(bulk);
     stages.retire(bulk, panel);
+    if (in_background) launch_next();
 
     const double left = 1 - static_cast<double>(panel.range().end) /
                                 static_cast<double>(plan.steps.back().columns.end);
