@@ -17,3 +17,15 @@ set_source_files_properties(host/tile_kernels.cpp TARGET_DIRECTORY meshla
   PROPERTIES COMPILE_OPTIONS "${simd_flags};-fno-math-errno;-fvisibility=hidden")
 
 add_subdirectory(sunway)
+
+target_sources(meshla PRIVATE cuda/module.cpp)
+target_link_libraries(meshla PRIVATE ${CMAKE_DL_LIBS})
+find_package(CUDAToolkit 12.3 QUIET)
+option(MESHLA_CUDA "Build the CUDA backend" ${CUDAToolkit_FOUND})
+set_source_files_properties(cuda/module.cpp TARGET_DIRECTORY meshla
+  PROPERTIES COMPILE_DEFINITIONS MESHLA_HAS_CUDA=$<IF:$<BOOL:${MESHLA_CUDA}>,true,false>)
+if(MESHLA_CUDA)
+  find_package(CUDAToolkit 12.3 REQUIRED)
+  set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE} CACHE FILEPATH "The CUDA compiler")
+  add_subdirectory(cuda)
+endif()

@@ -8,3 +8,4 @@ meshla_add_test(conformance_test
 set_tests_properties(conformance_test PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
 
 add_subdirectory(sunway)
+add_subdirectory(cuda)

@@ -1,8 +1,11 @@
 #include "tests/node_kernels/conformance.hpp"
 
+#include <cstdlib>
+
 #include "meshla/error.hpp"
 #include "node_kernels/backends.hpp"
 #include "node_kernels/host/host_backend.hpp"
+#include "tests/node_kernels/cuda/stand_in.hpp"
 #include "tests/support/late_backend.hpp"
 
 namespace meshla::test {
@@ -11,6 +14,7 @@ namespace {
 std::vector<std::string> backends_under_test() {
   std::vector<std::string> names = backend_names();
   names.emplace_back("late");
+  names.emplace_back("cuda_on_cpu");
   return names;
 }
 
@@ -34,6 +38,9 @@ void Conformance::SetUp() {
     }
   } else if (GetParam() == "late") {
     variants_.emplace_back("late", make_late_backend());
+  } else if (GetParam() == "cuda_on_cpu") {
+    variants_.emplace_back("cuda_on_cpu", make_cuda_stand_in());
+    if (std::getenv("MESHLA_TEST_ALL_CASES") == nullptr) sampling_ = 13;
   } else {
     try {
       variants_.emplace_back(GetParam(), make_backend(GetParam(), {}));

@@ -55,6 +55,7 @@ class Conformance : public testing::TestWithParam<std::string> {
   void run(Random& random, const Check& check) const {
     const Index padding = random.pick<Index>({0, 0, 1, 3, 16});
     const bool priority = random.one_in(3);
+    if (cases_++ % sampling_ != 0) return;
     random.type().dispatch([&]<class T> {
       on_each_variant([&](Backend& backend) {
         Device<T> device(backend, priority ? backend.priority_queue() : backend.queue(), padding);
@@ -65,6 +66,9 @@ class Conformance : public testing::TestWithParam<std::string> {
 
  private:
   std::vector<std::pair<std::string, std::shared_ptr<Backend>>> variants_;
+  /// A slow simulation runs only one in so many of the cases.
+  int sampling_ = 1;
+  mutable int cases_ = 0;
 };
 
 struct Shape {

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <memory>
+
+#include "meshla/backend.hpp"
+
+// All that needs CUDA's libraries is in modules that are loaded on demand, so that libmeshla also
+// runs where they are missing.
+namespace meshla::cuda {
+
+/// Whether this build has the modules.
+bool is_built();
+
+/// Throws a resource error that names the cause if there is no GPU to run on.
+std::shared_ptr<Backend> make_backend(const BackendOptions& options);
+
+/// What the module meshla_cuda exports. The caller owns the result.
+extern "C" [[gnu::visibility("default")]] Backend* meshla_cuda_new_backend(const BackendOptions&);
+
+}  // namespace meshla::cuda

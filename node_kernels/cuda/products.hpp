@@ -1,0 +1,140 @@
+#pragma once
+
+#include <optional>
+
+#include "node_kernels/common/recursive.hpp"
+#include "node_kernels/cuda/device/product.hpp"
+#include "node_kernels/cuda/launcher.hpp"
+
+namespace meshla::cuda {
+
+/// gemm, trsm and trmm. cuBLAS gets the large rectangles. Our kernels take what is small, where
+/// they start sooner, and the edges of masks.
+template <Scalar T>
+class Products {
+  using V = Number<T>;
+
+ public:
+  Products(Launcher& launcher, Kernels<T>& kernels) : launcher_(launcher), kernels_(kernels) {}
+
+  void gemm(const Product<T>& p, const Mask& mask) {
+    if (p.c.empty()) return;
+    const Range cols{0, p.c.cols()};
+    const Range rows{0, p.c.rows()};
+    const Range first = mask.rows_in_column(0, rows.end);
+    const Range last = mask.rows_in_column(cols.end - 1, rows.end);
+    const auto part = [&](Range is, Range js) {
+      if (!is.empty()) gemm(p.block(is, js), mask.from(is.begin, js.begin));
+    };
+    // Cuts keep the alignment that the fastest kernels of cuBLAS need.
+    const Range reach{first.begin / cut * cut, last.end};
+    const Range inside{round_up(last.begin, cut),
+                       first.end == rows.end ? rows.end : (first.end - 1) / cut * cut};
+
+    if (reach != rows) return part(reach, cols);
+    if (is_small(p)) return multiply(p, mask);
+    if (inside == rows) return launcher_.stream().gemm(p);
+    if (inside.size() >= 2 * cut) {
+      part({0, inside.begin}, cols);
+      part(inside, cols);
+      return part({inside.end, rows.end}, cols);
+    }
+    if (cols.size() <= crossover::own_edge_columns) return multiply(p, mask);
+    if constexpr (!Complex<T>) {
+      if (const auto uplo = symmetric_triangle(p, mask)) {
+        return launcher_.stream().syrk(*uplo, p);
+      }
+    }
+    const recursive::Halves halves = recursive::halve(cols.size(), cut);
+    part(rows, halves.head);
+    part(rows, halves.tail);
+  }
+
+  void trsm(Side side, Triangle triangle, View<const T> a, View<T> b) {
+    const Index systems = side == Side::left ? b.cols() : b.rows();
+    const Index width = systems < crossover::many_systems ? crossover::wide_solve_leaf
+                                                          : crossover::narrow_solve_leaf;
+    const auto solve = [&](View<const T> block, View<T> x) {
+      for_each_system(side, x, Launcher::most_tile_rows * Tile<V>::side,
+                      [&](View<T> some) { substitute(side, triangle, block, some); });
+    };
+    recursive::triangular<T>(kernels_, recursive::Leaf{width, solve}, recursive::Triangular::solve,
+                             side, triangle, a, b);
+  }
+
+  void trmm(Side side, Triangle triangle, View<const T> a, View<T> b) {
+    const auto by_gemm = [&](View<const T> block, View<T> x) {
+      const View<T> full(launcher_.scratch<T>(), block.rows(), block.rows());
+      const Index room = Launcher::scratch_bytes / Index{sizeof(T)} - round_up(full.size(), cut);
+      for_each_system(side, x, room / block.rows() / cut * cut, [&](View<T> some) {
+        const View<T> copy(full.data() + round_up(full.size(), cut), some.rows(), some.cols());
+        launcher_.for_each_entry(std::max(some.rows(), full.rows()),
+                                 std::max(some.cols(), full.cols()), {},
+                                 SpellOutTriangle<V>{triangle, numbers(block), numbers(full),
+                                                     numbers(View<const T>(some)), numbers(copy)});
+        if (side == Side::left) return gemm({1, triangle.op, full, Op::none, copy, 0, some}, {});
+        gemm({1, Op::none, copy, triangle.op, full, 0, some}, {});
+      });
+    };
+    recursive::triangular<T>(kernels_, recursive::Leaf{512, by_gemm},
+                             recursive::Triangular::multiply, side, triangle, a, b);
+  }
+
+  /// Our kernel for a product.
+  static Multiply<V> kernel_for(const Product<T>& p, const Mask& mask) {
+    return {number(p.alpha),
+            Strided<V>::of(p.op_a, numbers(p.a)),
+            Strided<V>::of(p.op_b, numbers(p.b)).transposed(),
+            number(p.beta),
+            numbers(p.c),
+            mask};
+  }
+
+ private:
+  static constexpr Index cut = 64;
+
+  static bool is_small(const Product<T>& p) {
+    return p.depth() <= crossover::own_product_depth &&
+           p.c.size() <= crossover::own_product_terms / round_up(p.depth(), Tile<V>::chunk);
+  }
+
+  /// Which triangle of a symmetric result the mask is, if it is one.
+  static std::optional<Uplo> symmetric_triangle(const Product<T>& p, const Mask& mask) {
+    const Index order = p.c.rows();
+    if (p.a.data() != p.b.data() || p.a.ld() != p.b.ld() || p.c.cols() != order ||
+        (p.op_a == Op::none) == (p.op_b == Op::none) || mask.rows.gap != 0 || mask.cols.gap != 0) {
+      return std::nullopt;
+    }
+    const Index diagonal = mask.rows.first - mask.cols.first;
+    if (mask.lowest == diagonal && mask.highest == Mask::unbounded) return Uplo::lower;
+    if (mask.highest == diagonal && mask.lowest == -Mask::unbounded) return Uplo::upper;
+    return std::nullopt;
+  }
+
+  void multiply(const Product<T>& p, const Mask& mask) { launcher_.run(kernel_for(p, mask)); }
+
+  template <class Visit>
+  static void for_each_system(Side side, View<T> b, Index most, Visit visit) {
+    const bool left = side == Side::left;
+    for_each_piece({0, left ? b.cols() : b.rows()}, most,
+                   [&](Range some) { visit(left ? b.col_block(some) : b.row_block(some)); });
+  }
+
+  /// Every case is x m^T = b with a lower m, read with other strides.
+  void substitute(Side side, Triangle triangle, View<const T> a, View<T> b) {
+    const bool left = side == Side::left;
+    auto x = Strided<V>::of(left ? Op::transpose : Op::none, numbers(b));
+    auto m = Strided<V>::of(triangle.op, numbers(a));
+    if (!left) m = m.transposed();
+    if (left != triangle.acts_as_lower()) {
+      x = x.cols_reversed();
+      m = m.cols_reversed().transposed().cols_reversed().transposed();
+    }
+    launcher_.run_wavefront(Wavefront<V>{x, m, triangle.diagonal, {}});
+  }
+
+  Launcher& launcher_;
+  Kernels<T>& kernels_;
+};
+
+}  // namespace meshla::cuda
