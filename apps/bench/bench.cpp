@@ -12,7 +12,9 @@ namespace {
 class BenchCommand final : public cli::Command {
  public:
   std::string name() const override { return "bench"; }
-  std::string summary() const override { return "Time meshla beside ScaLAPACK at its best"; }
+  std::string summary() const override {
+    return "Time meshla beside ScaLAPACK at its best, or cuSOLVER";
+  }
 
   void declare(cli::Flags& flags) override {
     flags.text("OP", selection_.ops,
@@ -47,7 +49,7 @@ class BenchCommand final : public cli::Command {
             "--trace needs the sunway backend, one operation and one size");
     constexpr Index largest_block = 4096;
     std::vector<Index> peer_blocks = parse_sizes("--peer-nb", peer_blocks_, largest_block);
-    Race race(context, {prepare_peers(context), std::move(peer_blocks), rounds_, trace_});
+    Race race(context, prepare_peers(context, {{}, std::move(peer_blocks), rounds_, trace_}));
 
     std::vector<Result> results;
     bool passed = true;
@@ -61,10 +63,14 @@ class BenchCommand final : public cli::Command {
   }
 
  private:
-  std::vector<reference::Library> prepare_peers(cli::Context& context) const {
+  Rules prepare_peers(cli::Context& context, Rules rules) const {
     const Grid grid = context.make_grid(1, 1);
-    std::vector<reference::Library> libraries;
-    if (!no_peer_) {
+    std::vector<reference::Library>& libraries = rules.libraries;
+    if (!no_peer_ && grid.backend().name() == "cuda") {
+      if (grid.size() == 1)
+        rules.cusolver = {.number = 1, .name = "cuSOLVER", .path = "libcusolver", .kernel = ""};
+      if (grid.size() > 1) context.warn("cuSOLVER runs on one rank only, so there is no peer");
+    } else if (!no_peer_) {
       // Some systems set these to values that halve the speed of OpenBLAS.
       unsetenv("OPENBLAS_CORETYPE");
       unsetenv("OPENBLAS_L2_SIZE");
@@ -72,8 +78,8 @@ class BenchCommand final : public cli::Command {
       libraries = reference::load_libraries(grid, split_list(libraries_));
       require(!libraries.empty(), "--scalapack names no library");
     }
-    print_heading(context, grid, libraries);
-    return libraries;
+    print_heading(context, grid, rules.cusolver ? std::vector{*rules.cusolver} : libraries);
+    return rules;
   }
 
   Selection selection_;

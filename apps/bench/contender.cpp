@@ -4,6 +4,7 @@
 #include "apps/reference/scalapack.hpp"
 #include "meshla/blas.hpp"
 #include "meshla/factor.hpp"
+#include "node_kernels/cuda/cusolver_peer.hpp"
 
 namespace meshla::bench {
 namespace {
@@ -97,6 +98,38 @@ class PeerContender final : public Contender {
   reference::LocalTau<T> tau_;
 };
 
+template <Scalar T>
+class CusolverContender final : public Contender {
+  using Peer = cuda::CusolverPeer;
+
+ public:
+  CusolverContender(const Problem& problem, const Grid& grid)
+      : work_(problem, [&](Index rows, Index cols) { return Matrix<T>(grid, rows, cols); }) {
+    const View<T> a = work_.a.local();
+    work_.pivots.resize(std::min(a.rows(), a.cols()));
+    work_.tau.resize(work_.pivots.size());
+    const Peer::Routine routine = problem.routine == Routine::lu   ? Peer::Routine::lu
+                                  : problem.routine == Routine::qr ? Peer::Routine::qr
+                                                                   : Peer::Routine::cholesky;
+    peer_ = cuda::make_cusolver_peer({routine, problem.uplo, problem.type.is_single, Complex<T>,
+                                      a.data(), a.rows(), a.cols(), a.ld(), work_.pivots.data(),
+                                      work_.tau.data()});
+    grid.backend().queue().finish();
+  }
+
+  Layout layout() const override { return layout_of(work_.a); }
+  void call() override { peer_->factor(); }
+
+  double check_and_reset() override {
+    for (Index& pivot : work_.pivots) --pivot;
+    return work_.check_and_reset();
+  }
+
+ private:
+  Workload<T> work_;
+  std::unique_ptr<Peer> peer_;
+};
+
 }  // namespace
 
 std::unique_ptr<Contender> make_meshla_contender(const Problem& problem, const Grid& grid,
@@ -111,6 +144,12 @@ std::unique_ptr<Contender> make_peer_contender(const Problem& problem,
                                                const Grid& host_grid, Index block) {
   return cli::with_scalar_type(problem.type, [&]<Scalar T>() -> std::unique_ptr<Contender> {
     return std::make_unique<PeerContender<T>>(problem, library, host_grid, block);
+  });
+}
+
+std::unique_ptr<Contender> make_cusolver_contender(const Problem& problem, const Grid& grid) {
+  return cli::with_scalar_type(problem.type, [&]<Scalar T>() -> std::unique_ptr<Contender> {
+    return std::make_unique<CusolverContender<T>>(problem, grid);
   });
 }
 

@@ -131,6 +131,11 @@ Result Race::run(const Problem& problem) {
   result.score.passed = meshla->check_and_reset() <= 1;
 
   const Index rounds = rules_.rounds != 0 ? rules_.rounds : usual_rounds(result.score.seconds);
+  std::unique_ptr<Contender> cusolver;
+  if (rules_.cusolver && problem.is_factorization()) {
+    cusolver = make_cusolver_contender(problem, grid);
+    result.peers = {{&*rules_.cusolver, grid.shape()}};
+  }
   Index rivals = 0;
   for (Index round = 0; round < rounds; ++round) {
     if (has_peer) {
@@ -146,6 +151,7 @@ Result Race::run(const Problem& problem) {
       }
       let_threads_fall_asleep(grid.threads());
     }
+    if (cusolver) take_turn(*cusolver, result.peers.front().score);
     context_.show_progress(task);
     measure_peak(result);
     take_turn(*meshla, result.score);

@@ -45,6 +45,8 @@ struct Rules {
   Index rounds = 0;
   /// A file for the modelled timeline of one call.
   std::string trace{};
+  /// If set, cuSOLVER is the peer of the factorizations, under this name.
+  std::optional<reference::Library> cusolver{};
 };
 
 /// Times meshla and the peer in turns, while it looks for the peer's best setting.

@@ -52,7 +52,7 @@ cli::Record to_record(const Result& result, int ranks) {
     record.add("peer_kernel", best.library->kernel);
     record.add("peer_threads", Index{best.library->threads});
   }
-  record.add("peer_grid", to_text(best.shape)).add("peer_nb", best.block);
+  if (best.block != 0) record.add("peer_grid", to_text(best.shape)).add("peer_nb", best.block);
   record.add("peer_seconds", best.score.seconds).add("peer_gflops", gflops(problem, best.score));
   record.add("peer_runs", best.score.runs).add("peer_settings", Index{std::ssize(result.peers)});
   return record.add("ratio", result.ratio());
@@ -71,7 +71,8 @@ std::string to_line(const Result& result) {
                   result.extra_bytes ? percent(result.extra_share) : "-");
   if (!result.peers.empty()) {
     const PeerSetting& best = result.peers.front();
-    line += fmt::format(peer_columns, best.library->number, to_text(best.shape), best.block,
+    line += fmt::format(peer_columns, best.library->number, to_text(best.shape),
+                        best.block != 0 ? fmt::to_string(best.block) : "-",
                         fmt::format("{:.1f}", gflops(result.problem, best.score)),
                         fmt::format("{:.2f}x", result.ratio()));
   }
@@ -89,6 +90,7 @@ void print_summary(cli::Context& context, std::span<const Result> results,
   const Result* worst = nullptr;
   for (const Result& result : results) {
     if (std::find(ops.begin(), ops.end(), result.problem.op()) == ops.end()) continue;
+    if (result.peers.empty()) continue;
     ++cases;
     sum_of_logs += std::log(result.ratio());
     passed &= result.passed();
@@ -179,7 +181,8 @@ void print_summaries(cli::Context& context, std::span<const Result> results) {
       print_modelled_summary(context, results, routine, is_panel);
     }
   }
-  if (results.size() < 2 || results.front().peers.empty()) return;
+  const auto has_peer = [](const Result& result) { return !result.peers.empty(); };
+  if (std::count_if(results.begin(), results.end(), has_peer) < 2) return;
   std::vector<std::string> ops;
   const auto among_ops = [&](const std::string& op) {
     return std::find(ops.begin(), ops.end(), op) != ops.end();
