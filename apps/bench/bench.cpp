@@ -67,9 +67,11 @@ class BenchCommand final : public cli::Command {
     const Grid grid = context.make_grid(1, 1);
     std::vector<reference::Library>& libraries = rules.libraries;
     if (!no_peer_ && grid.backend().name() == "cuda") {
-      if (grid.size() == 1)
+      if (grid.size() == 1) {
         rules.cusolver = {.number = 1, .name = "cuSOLVER", .path = "libcusolver", .kernel = ""};
-      if (grid.size() > 1) context.warn("cuSOLVER runs on one rank only, so there is no peer");
+      } else {
+        context.warn("cuSOLVER runs on one rank only, so there is no peer");
+      }
     } else if (!no_peer_) {
       // Some systems set these to values that halve the speed of OpenBLAS.
       unsetenv("OPENBLAS_CORETYPE");

@@ -11,7 +11,7 @@ inline constexpr Index early_blocks = 300;
 /// A panel of up to this many rows is held by one block.
 inline constexpr Index one_block_rows = 512;
 /// Up to this many blocks of a panel are half size, which shortens each step.
-inline constexpr Index half_size_blocks = 8;
+inline constexpr Index half_size_blocks = 16;
 /// Up to this many blocks of a panel form a cluster.
 inline constexpr Index cluster_blocks = 16;
 /// The leaf of a panel that is too tall for the registers, whose other rows are read for each step.

@@ -198,7 +198,7 @@ struct QrPanel {
     };
     if (own.first == j) add(alpha);
     MESHLA_UNROLL
-    for (int k = 0; k < held; ++k) add(x[k]);
+    for (const V entry : x) add(entry);
     for_each_in_memory(j, false, [&](auto& /*slab*/, auto& y) {
       for (const V entry : y) add(entry);
     });

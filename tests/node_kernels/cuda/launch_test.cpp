@@ -71,15 +71,15 @@ TEST_P(Conformance, PanelsOfEveryHeight) {
 
 TEST_P(Conformance, PanelsOnBothQueuesRepeatTheirBitsBesideAnUpdate) {
   Random random(41);
-  const Index order = GetParam() == "cuda" ? 4096 : 200;
+  const bool on_gpu = GetParam() == "cuda";
+  const Index order = on_gpu ? 4096 : 200;
   on_each_variant([&](Backend& backend) {
-    if (&backend.queue() == &backend.priority_queue()) return;
     const Memory memory = backend.allocate(2 * order * order * sizeof(double));
     const View<double> x(reinterpret_cast<double*>(memory.get()), order, order);
     const View<double> y(x.column(order), order, order);
     Kernels<double>& bulk = backend.queue().kernels<double>();
     bulk.fill(1, x, {});
-    for (const Shape shape : panel_shapes(GetParam())) {
+    for (const Shape shape : on_gpu ? panel_shapes(GetParam()) : std::vector<Shape>{{700, 5}}) {
       MESHLA_TRACE(shape.rows, shape.cols);
       const Dense a = random.matrix(shape.rows, shape.cols);
       const PanelCase<double> alone(backend, backend.queue(), a);

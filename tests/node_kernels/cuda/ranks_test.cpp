@@ -25,6 +25,7 @@ class CudaRanks : public testing::Test {
 
 TEST_F(CudaRanks, TakeTheDevicesInTurn) {
   std::vector<int> pools;
+  pools.reserve(world_size());
   for (int rank = 0; rank < world_size(); ++rank) {
     pools.push_back(make_backend("cuda", {.rank_on_node = rank})->memory_pool());
   }
