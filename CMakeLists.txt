@@ -46,6 +46,12 @@ add_subdirectory(node_kernels)
 add_subdirectory(dist)
 add_subdirectory(apps)
 
+# Checks on each inlined vector temporary make this one file take over ten minutes to compile.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
+  set_property(SOURCE node_kernels/host/tile_kernels.cpp APPEND PROPERTY COMPILE_OPTIONS
+    -fno-sanitize=undefined -fno-sanitize-address-use-after-scope)
+endif()
+
 include(cmake/Install.cmake)
 
 if(MESHLA_BUILD_TESTS)
