@@ -6,9 +6,11 @@ target_sources(meshla PRIVATE
   transfer.cpp
   blas/blas.cpp
   blas/product.cpp
-  blas/row_swaps.cpp
+  blas/swaps.cpp
   blas/triangular.cpp
   factor/cholesky.cpp
+  factor/inverse.cpp
+  factor/least_squares.cpp
   factor/lu.cpp
   factor/qr.cpp
   factor/qr_tree.cpp

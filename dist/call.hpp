@@ -38,6 +38,13 @@ void require_square(const ConstMatrixRef<T>& a, std::string_view task) {
   require(a.rows() == a.cols(), "{} needs a square matrix, not {} x {}", task, a.rows(), a.cols());
 }
 
+inline void require_pivots(std::span<const Index> pivots, Index rows) {
+  for (Index step = 0; step < std::ssize(pivots); ++step) {
+    require(step <= pivots[step] && pivots[step] < rows,
+            "pivot {} is {}, but must be from {} to {}", step, pivots[step], step, rows - 1);
+  }
+}
+
 /// For b on the `side` of a square operator of this order.
 template <Scalar T>
 void require_fit(Index order, Side side, const ConstMatrixRef<T>& b) {

@@ -1,5 +1,7 @@
 #include "meshla/matrix.hpp"
 
+#include <array>
+
 #include "dist/call.hpp"
 #include "dist/transfer.hpp"
 
@@ -38,6 +40,34 @@ MatrixRef<T> outline(const Grid& grid, Index rows, Index cols, const Layout& lay
 template <Scalar T>
 MatrixRef<T> stored_at(const MatrixRef<T>& a, T* first, Index ld) {
   return {a.grid(), a.row_axis(), a.col_axis(), {first, a.local().rows(), a.local().cols(), ld}};
+}
+
+using Axes = std::optional<std::array<Axis, 2>>;
+
+/// A matrix that only some ranks of a grid have, as this rank sees it, and where all the ranks sit.
+template <class Ref>
+std::pair<Ref, Seats> seated(const Grid& all, const std::optional<Ref>& own,
+                             const std::vector<Axes>& axes) {
+  Seats seats;
+  Axes seen;
+  Index holders = 0;
+  for (const Axes& of_rank : axes) {
+    seats.push_back(of_rank ? std::pair((*of_rank)[0].self(), (*of_rank)[1].self())
+                            : std::pair(-1, -1));
+    if (of_rank) seen = of_rank;
+    holders += of_rank ? 1 : 0;
+  }
+  require(seen && holders == Index{(*seen)[0].processes()} * (*seen)[1].processes(),
+          "every rank of a matrix's grid must pass that matrix");
+  if (own) return {Ref(all, own->row_axis(), own->col_axis(), own->local()), seats};
+  return {Ref(all, (*seen)[0].seen_by(-1), (*seen)[1].seen_by(-1), {}), seats};
+}
+
+template <Scalar T>
+void require_same_size(Op op, const ConstMatrixRef<T>& from, const ConstMatrixRef<T>& to) {
+  require(op_rows(op, from) == to.rows() && op_cols(op, from) == to.cols(),
+          "cannot copy {} x {} entries to a {} x {} matrix", op_rows(op, from), op_cols(op, from),
+          to.rows(), to.cols());
 }
 
 }  // namespace
@@ -102,9 +132,7 @@ Matrix<T> clone(const ConstMatrixRef<T>& a) {
 
 template <Scalar T>
 void redistribute(const ConstMatrixRef<T>& from, const MatrixRef<T>& to, Op op) {
-  require(op_rows(op, from) == to.rows() && op_cols(op, from) == to.cols(),
-          "cannot copy {} x {} entries to a {} x {} matrix", op_rows(op, from), op_cols(op, from),
-          to.rows(), to.cols());
+  require_same_size(op, from, to);
   if (from.grid() != to.grid()) {
     int relation = MPI_UNEQUAL;
     MPI_Comm_compare(from.grid().comm(), to.grid().comm(), &relation);
@@ -114,6 +142,20 @@ void redistribute(const ConstMatrixRef<T>& from, const MatrixRef<T>& to, Op op) 
   }
   const Call call(to.grid());
   transfer(call.lane(), from, to, op);
+  call.finish();
+}
+
+template <Scalar T>
+void redistribute_within(const Grid& all, const std::optional<ConstMatrixRef<T>>& from,
+                         const std::optional<MatrixRef<T>>& to) {
+  const auto axes_on_each_rank = [&](const auto& a) {
+    return all.state().all().all_gather(a ? Axes({a->row_axis(), a->col_axis()}) : Axes());
+  };
+  const auto source = seated(all, from, axes_on_each_rank(from));
+  const auto target = seated(all, to, axes_on_each_rank(to));
+  require_same_size(Op::none, source.first, target.first);
+  const Call call(all);
+  transfer(call.lane(), source.first, source.second, target.first, target.second);
   call.finish();
 }
 
@@ -164,6 +206,7 @@ std::vector<T> gather(const ConstMatrixRef<T>& a) {
   template Matrix<T> clone(const ConstMatrixRef<T>&);                                       \
   template void redistribute(const ConstMatrixRef<T>&, const MatrixRef<T>&, Op);            \
   template void set_entries<T>(const MatrixRef<T>&, const std::function<T(Index, Index)>&); \
+  template decltype(redistribute_within<T>) redistribute_within<T>;                         \
   template std::vector<T> gather(const ConstMatrixRef<T>&);
 MESHLA_FOR_EACH_SCALAR(MESHLA_INSTANTIATE)
 

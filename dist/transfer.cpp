@@ -45,6 +45,7 @@ struct Placement {
   GridShape shape;
   const Axis& rows;
   const Axis& cols;
+  const Seats* seats;
 
   int coordinate(Over over, int rank) const {
     return over == Over::grid_rows   ? rank / shape.cols
@@ -52,6 +53,7 @@ struct Placement {
                                      : 0;
   }
   std::pair<int, int> part(int rank) const {
+    if (seats != nullptr) return (*seats)[rank];
     return {coordinate(rows.over(), rank), coordinate(cols.over(), rank)};
   }
 
@@ -66,13 +68,19 @@ struct Placement {
     const auto reaches = [&](Over over) {
       return axis_over(over) != nullptr || coordinate(over, a) == coordinate(over, b);
     };
-    return reaches(Over::grid_rows) && reaches(Over::grid_cols);
+    return seats != nullptr || (reaches(Over::grid_rows) && reaches(Over::grid_cols));
+  }
+
+  bool is_everywhere() const {
+    return seats == nullptr && axis_over(Over::grid_rows) == nullptr &&
+           axis_over(Over::grid_cols) == nullptr;
   }
 };
 
 /// The direction, if any, along which all ranks need the same entries and hold them among
 /// themselves. Broadcasts then spare each sender a message to every rank.
 Over broadcast_direction(const Placement& from, const Placement& to) {
+  if (from.seats != nullptr || from.shape != to.shape) return Over::nothing;
   for (const Over over : {Over::grid_rows, Over::grid_cols}) {
     if (from.axis_over(over) == nullptr || to.axis_over(over) != nullptr) continue;
     const Axis* const across =
@@ -86,26 +94,24 @@ Over broadcast_direction(const Placement& from, const Placement& to) {
 template <Scalar T>
 class Exchange {
  public:
-  Exchange(Lane& lane, const ConstMatrixRef<T>& from, const MatrixRef<T>& to)
+  Exchange(Lane& lane, const ConstMatrixRef<T>& from, const MatrixRef<T>& to,
+           const Seats* from_seats = nullptr, const Seats* to_seats = nullptr)
       : lane_(lane),
         grid_(to.grid().state()),
         source_(from.local()),
         target_(to.local()),
-        from_{from.grid().shape(), from.row_axis(), from.col_axis()},
-        to_{to.grid().shape(), to.row_axis(), to.col_axis()} {}
+        from_{from.grid().shape(), from.row_axis(), from.col_axis(), from_seats},
+        to_{to.grid().shape(), to.row_axis(), to.col_axis(), to_seats} {}
 
   void run() {
-    if (from_.axis_over(Over::grid_rows) == nullptr &&
-        from_.axis_over(Over::grid_cols) == nullptr) {
-      return copy_own_part();
-    }
+    if (from_.is_everywhere()) return copy_own_part();
     const Temporaries temporaries(lane_);
     rows_out_ = select_by_owner(from_.rows, to_.rows);
     cols_out_ = select_by_owner(from_.cols, to_.cols);
     rows_in_ = select_by_owner(to_.rows, from_.rows);
     cols_in_ = select_by_owner(to_.cols, from_.cols);
 
-    const Over over = from_.shape == to_.shape ? broadcast_direction(from_, to_) : Over::nothing;
+    const Over over = broadcast_direction(from_, to_);
     Messages messages(lane_, over != Over::nothing ? grid_.along(over) : grid_.all());
     const int self = grid_.all().rank();
     std::map<std::pair<int, int>, std::vector<int>> receivers;
@@ -141,6 +147,7 @@ class Exchange {
   }
 
   View<T> outgoing(std::pair<int, int> part) {
+    if (part.first < 0) return {};
     Parcel<T> parcel{&rows_out_[part.first], &cols_out_[part.second]};
     if (!parcel.empty() && !parcel.borrow(source_)) parcel.pack(lane_, source_);
     return parcel.message;
@@ -148,6 +155,7 @@ class Exchange {
 
   View<T> incoming(int rank) {
     const std::pair<int, int> part = from_.part(rank);
+    if (part.first < 0) return {};
     Parcel<T> parcel{&rows_in_[part.first], &cols_in_[part.second]};
     if (!parcel.empty() && !parcel.borrow(target_)) {
       parcel.allocate(lane_);
@@ -208,8 +216,20 @@ void transfer(Lane& lane, const ConstMatrixRef<T>& from, const MatrixRef<T>& to,
       });
 }
 
-#define MESHLA_INSTANTIATE(T) \
-  template void transfer(Lane&, const ConstMatrixRef<T>&, const MatrixRef<T>&, Op);
+template <Scalar T>
+void transfer(Lane& lane, const ConstMatrixRef<T>& from, const Seats& from_seats,
+              const MatrixRef<T>& to, const Seats& to_seats) {
+  for_each_tile(
+      to.grid().state(), from.row_axis(), from.col_axis(), to.row_axis(), to.col_axis(),
+      [&](Range is, Range js) {
+        Exchange<T>(lane, from.block(is, js), to.block(is, js), &from_seats, &to_seats).run();
+      });
+}
+
+#define MESHLA_INSTANTIATE(T)                                                                \
+  template void transfer(Lane&, const ConstMatrixRef<T>&, const MatrixRef<T>&, Op);          \
+  template void transfer(Lane&, const ConstMatrixRef<T>&, const Seats&, const MatrixRef<T>&, \
+                         const Seats&);
 MESHLA_FOR_EACH_SCALAR(MESHLA_INSTANTIATE)
 
 }  // namespace meshla

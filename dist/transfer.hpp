@@ -39,6 +39,38 @@ void for_each_tile(const GridState& grid, const Axis& a_rows, const Axis& a_cols
 template <Scalar T>
 void transfer(Lane& lane, const ConstMatrixRef<T>& from, const MatrixRef<T>& to, Op op = Op::none);
 
+/// Each rank's process on the row axis and on the column axis of a matrix, or -1 if it has no part.
+using Seats = std::vector<std::pair<int, int>>;
+
+/// to = from, for matrices that are not laid out by their grid's own shape.
+template <Scalar T>
+void transfer(Lane& lane, const ConstMatrixRef<T>& from, const Seats& from_seats,
+              const MatrixRef<T>& to, const Seats& to_seats);
+
+/// The rank that holds all of `a`, as its row and column, if there is one. Along a direction in
+/// which `a` is replicated, that is -1.
+template <Scalar T>
+std::optional<std::pair<int, int>> sole_holder(const ConstMatrixRef<T>& a) {
+  if (!a.row_axis().has_one_owner() || !a.col_axis().has_one_owner()) return std::nullopt;
+  const auto along = [&](Over over) {
+    for (const Axis* axis : {&a.row_axis(), &a.col_axis()}) {
+      if (axis->over() == over && axis->processes() > 1) return axis->owner(0);
+    }
+    return -1;
+  };
+  return std::pair(along(Over::grid_rows), along(Over::grid_cols));
+}
+
+/// Whether an operation on these needs no messages at all.
+template <class First, class... Others>
+bool held_together(const First& first, const Others&... others) {
+  const auto holder = sole_holder(first);
+  return holder && ((holder == sole_holder(others)) && ...);
+}
+
+/// An axis of `size` indices that are all where the first index of `axis` is.
+inline Axis at_start_of(const Axis& axis, Index size) { return axis.all_on(axis.owner(0), size); }
+
 /// The entries of `a` on these axes: `a` itself if it has them already, or else a temporary.
 template <class Matrix>
 Matrix aligned(Lane& lane, const Matrix& a, const Axis& rows, const Axis& cols) {

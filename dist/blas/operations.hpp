@@ -19,11 +19,12 @@ class Operations {
   void add(T alpha, Source x, T beta, Target y, const Mask& mask);
   void gemm(T alpha, Op op_a, Source a, Op op_b, Source b, T beta, Target c, const Mask& mask);
   void trsm(Side side, Triangle triangle, Source a, Target b);
+  void trmm(Side side, Triangle triangle, Source a, Target b);
 
   /// The pivots are the same on all ranks that take part.
   void swap_rows(Pivots pivots, Direction direction, Target a);
-  /// With pivots in host memory, which count from the first row of `a`.
-  void swap_rows(std::span<const Index> pivots, Direction direction, Target a);
+  /// Rows or columns, with pivots in host memory that count from the first one of `a`.
+  void swap(Lines lines, std::span<const Index> pivots, Direction direction, Target a);
 
   /// Kernels::gemm, in chunks for as long as the lane has messages to keep moving.
   void local_gemm(T alpha, Op op_a, View<const T> a, Op op_b, View<const T> b, T beta, View<T> c,

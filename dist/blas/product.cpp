@@ -96,7 +96,8 @@ void Operations<T>::gemm(T alpha, Op op_a, Source a, Op op_b, Source b, T beta, 
   if (alpha == T(0) || depth == 0) {
     return lane_.kernels<T>().add(0, c.local(), beta, c.local(), c.local_mask(mask));
   }
-  if (c.grid().size() == 1) {
+  if (held_together(a, b, c)) {
+    if (c.local().empty()) return;
     return lane_.kernels<T>().gemm(alpha, op_a, a.local(), op_b, b.local(), beta, c.local(), mask);
   }
 

@@ -4,23 +4,22 @@
 namespace meshla {
 namespace {
 
+using recursive::Triangular;
+
 /// With few right-hand sides, they go to the rank that holds the triangle.
-template <Scalar T>
-void solve_at_triangle(Lane& lane, Side side, Triangle triangle, const ConstMatrixRef<T>& a,
-                       const MatrixRef<T>& b) {
-  const auto rows = [&](Index size) { return a.row_axis().all_on(a.row_axis().owner(0), size); };
-  const auto cols = [&](Index size) { return a.col_axis().all_on(a.col_axis().owner(0), size); };
+template <Scalar T, class Kernel>
+void run_at_triangle(Lane& lane, const ConstMatrixRef<T>& a, const MatrixRef<T>& b, Kernel kernel) {
   const Temporaries temporaries(lane);
-  const auto whole = aligned(lane, a, rows(a.rows()), cols(a.cols()));
-  change_aligned(lane, b, rows(b.rows()), cols(b.cols()), [&](View<T> x) {
-    if (!x.empty()) lane.kernels<T>().trsm(side, triangle, whole.local(), x);
-  });
+  const auto whole =
+      aligned(lane, a, at_start_of(a.row_axis(), a.rows()), at_start_of(a.col_axis(), a.cols()));
+  change_aligned(lane, b, at_start_of(a.row_axis(), b.rows()), at_start_of(a.col_axis(), b.cols()),
+                 [&](View<T> x) { kernel(whole.local(), x); });
 }
 
 /// With many, the triangle goes to every rank.
-template <Scalar T>
-void solve_everywhere(Lane& lane, Side side, Triangle triangle, const ConstMatrixRef<T>& a,
-                      const MatrixRef<T>& b) {
+template <Scalar T, class Kernel>
+void run_everywhere(Lane& lane, Side side, const ConstMatrixRef<T>& a, const MatrixRef<T>& b,
+                    Kernel kernel) {
   const bool left = side == Side::left;
   const Axis order = Axis::replicated(a.rows());
   const Axis& systems = left ? b.col_axis() : b.row_axis();
@@ -31,29 +30,48 @@ void solve_everywhere(Lane& lane, Side side, Triangle triangle, const ConstMatri
     const Temporaries for_window(lane);
     change_aligned(lane, left ? b.col_block(some) : b.row_block(some),
                    left ? order : systems.sub(some), left ? systems.sub(some) : order,
-                   [&](View<T> x) { lane.kernels<T>().trsm(side, triangle, whole.local(), x); });
+                   [&](View<T> x) { kernel(whole.local(), x); });
   });
+}
+
+template <Scalar T>
+void triangular(Lane& lane, Triangular task, Side side, Triangle triangle,
+                const ConstMatrixRef<T>& a, const MatrixRef<T>& b) {
+  const auto kernel = [&](View<const T> whole, View<T> x) {
+    const auto run = task == Triangular::solve ? &Kernels<T>::trsm : &Kernels<T>::trmm;
+    if (!x.empty()) (lane.kernels<T>().*run)(side, triangle, whole, x);
+  };
+  if (held_together(a, b)) return kernel(a.local(), b.local());
+
+  const Tuning& tuning = a.grid().tuning();
+  const Index block = std::min(a.row_axis().block(), a.col_axis().block());
+  const Index aggregated = tuning.keep_distributed ? block : round_up(tuning.one_rank_order, block);
+  const auto small = [&](const ConstMatrixRef<T>& diagonal, const MatrixRef<T>& x) {
+    const bool few = (side == Side::left ? x.cols() : x.rows()) < diagonal.rows();
+    if (few || held_together(diagonal, x)) return run_at_triangle(lane, diagonal, x, kernel);
+    run_everywhere(lane, side, diagonal, x, kernel);
+  };
+  Operations<T> operations(lane);
+  recursive::triangular<T>(operations,
+                           recursive::Leaf{std::min(aggregated, tuning.widest_panel), small}, task,
+                           side, triangle, a, b);
 }
 
 }  // namespace
 
 template <Scalar T>
 void Operations<T>::trsm(Side side, Triangle triangle, Source a, Target b) {
-  if (b.grid().size() == 1) return lane_.kernels<T>().trsm(side, triangle, a.local(), b.local());
-
-  const Tuning& tuning = a.grid().tuning();
-  const Index block = std::min(a.row_axis().block(), a.col_axis().block());
-  const Index aggregated =
-      tuning.keep_distributed ? block : round_up(tuning.one_rank_order, block);
-  const auto small = [&](Source diagonal, Target x) {
-    const bool few = (side == Side::left ? x.cols() : x.rows()) < diagonal.rows();
-    (few ? solve_at_triangle<T> : solve_everywhere<T>)(lane_, side, triangle, diagonal, x);
-  };
-  recursive::triangular<T>(*this, recursive::Leaf{std::min(aggregated, tuning.widest_panel), small},
-                           recursive::Triangular::solve, side, triangle, a, b);
+  triangular(lane_, Triangular::solve, side, triangle, a, b);
 }
 
-#define MESHLA_INSTANTIATE(T) template void Operations<T>::trsm(Side, Triangle, Source, Target);
+template <Scalar T>
+void Operations<T>::trmm(Side side, Triangle triangle, Source a, Target b) {
+  triangular(lane_, Triangular::multiply, side, triangle, a, b);
+}
+
+#define MESHLA_INSTANTIATE(T)                                        \
+  template void Operations<T>::trsm(Side, Triangle, Source, Target); \
+  template void Operations<T>::trmm(Side, Triangle, Source, Target);
 MESHLA_FOR_EACH_SCALAR(MESHLA_INSTANTIATE)
 
 }  // namespace meshla

@@ -107,12 +107,9 @@ LuInfo factor_lu(const MatrixRef<T>& a, Pivoting pivoting) {
 
 template <Scalar T>
 void swap_rows(std::span<const Index> pivots, Direction direction, const MatrixRef<T>& b) {
-  for (Index step = 0; step < std::ssize(pivots); ++step) {
-    require(step <= pivots[step] && pivots[step] < b.rows(),
-            "pivot {} is {}, but must be from {} to {}", step, pivots[step], step, b.rows() - 1);
-  }
+  require_pivots(pivots, b.rows());
   const Call call(b.grid());
-  Operations<T>(call.lane()).swap_rows(pivots, direction, b);
+  Operations<T>(call.lane()).swap(Lines::rows, pivots, direction, b);
   call.finish();
 }
 

@@ -3,7 +3,6 @@
 #include "dist/blas/operations.hpp"
 #include "dist/call.hpp"
 #include "dist/messages.hpp"
-#include "meshla/blas.hpp"
 #include "meshla/factor.hpp"
 
 namespace meshla {
@@ -27,8 +26,16 @@ View<T> block_factor(Lane& lane, const ConstMatrixRef<T>& v, std::span<const T> 
   return t;
 }
 
-/// With `from_identity`, c starts as the identity, whose columns before a reflector it leaves
-/// alone.
+template <Scalar T>
+void set_to_identity(Lane& lane, const MatrixRef<T>& q, Range columns) {
+  const MatrixRef<T> block = q.col_block(columns);
+  lane.kernels<T>().fill(0, block.local(), {});
+  lane.kernels<T>().fill(1, block.local(),
+                         block.local_mask(Mask::diagonal().from(0, columns.begin)));
+}
+
+/// With `from_identity`, c stands for the identity. A reflector leaves the columns before its own
+/// alone, so those are set only once the reflectors that they may hold have been read.
 template <Scalar T>
 void apply_reflectors(Side side, Op op, const ConstMatrixRef<T>& factors, std::span<const T> tau,
                       const MatrixRef<T>& c, bool from_identity) {
@@ -42,6 +49,7 @@ void apply_reflectors(Side side, Op op, const ConstMatrixRef<T>& factors, std::s
   const Call call(c.grid(), reflected.largest_local_size() * width * Index{sizeof(T)});
   Lane& lane = call.lane();
 
+  if (from_identity) set_to_identity(lane, c, {count, c.cols()});
   const Index blocks = c.empty() ? 0 : ceil_div(count, width);
   for (Index turn = 0; turn < blocks; ++turn) {
     const Index first = width * (left == (op == Op::none) ? blocks - 1 - turn : turn);
@@ -53,6 +61,7 @@ void apply_reflectors(Side side, Op op, const ConstMatrixRef<T>& factors, std::s
     transfer(lane, factors.block(rows, columns), v);
     lane.kernels<T>().fill(0, v.local(), v.local_mask(Mask::strictly_upper()));
     lane.kernels<T>().fill(1, v.local(), v.local_mask(Mask::diagonal()));
+    if (from_identity) set_to_identity(lane, c, columns);
     const View<T> t = block_factor(lane, v, tau.subspan(first, columns.size()));
     reflect(lane, side, op, v, t,
             left ? c.block(rows, {from_identity ? first : 0, c.cols()}) : c.col_block(rows));
@@ -112,8 +121,6 @@ void form_q(const ConstMatrixRef<T>& factors, Given<std::span<const T>> tau,
   require(q.rows() == factors.rows() && q.cols() <= q.rows(),
           "a {} x {} matrix cannot hold columns of a Q of order {}", q.rows(), q.cols(),
           factors.rows());
-  fill(0, q);
-  fill(1, q, Mask::diagonal());
   apply_reflectors(Side::left, Op::none, factors, tau.first(std::min(std::ssize(tau), q.cols())), q,
                    true);
 }

@@ -132,11 +132,7 @@ Matrix<T> Cholesky<T>::factor(Uplo wanted) const {
 
 template <Scalar T>
 Qr<T>::Qr(Matrix<T> a) : Factorization<T>(std::move(a)), tau_(factor_qr(this->factors_)) {
-  const Range steps{0, std::ssize(tau_)};
-  const std::vector<Real<T>> diagonal =
-      line_norms(LineNorm::max, Lines::cols, this->factors_.block(steps, steps), Mask::diagonal());
-  const auto zero = std::find(diagonal.begin(), diagonal.end(), Real<T>{0});
-  if (zero != diagonal.end()) this->breakdown_ = zero - diagonal.begin();
+  this->breakdown_ = first_zero_on_diagonal(this->factors_);
 }
 
 template <Scalar T>
@@ -153,15 +149,9 @@ Matrix<T> Qr<T>::solve(const ConstMatrixRef<T>& b, Op op) const {
   if (op == Op::transpose) return solve_transposed(*this, b);
   const ConstMatrixRef<T> r = square_r();
   Matrix<T> x = start_solve(*this, b, op, "R has a zero on its diagonal");
-  const MatrixRef<T> top = x.row_block({0, r.rows()});
-  if (op == Op::adjoint) {
-    solve_triangular(Side::left, {Uplo::upper, Op::adjoint}, 1, r, top);
-    apply_q(Side::left, Op::none, this->factors_, tau_, x);
-    return x;
-  }
-  apply_q(Side::left, Op::adjoint, this->factors_, tau_, x);
-  solve_triangular(Side::left, {Uplo::upper}, 1, r, top);
-  return clone(top);
+  solve_qr(op, this->factors_, tau_, x);
+  if (op == Op::adjoint) return x;
+  return clone(x.row_block({0, r.rows()}));
 }
 
 template <Scalar T>

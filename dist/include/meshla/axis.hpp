@@ -29,6 +29,13 @@ class Axis {
     return {size, std::max<Index>(size, 1), process, seat_};
   }
 
+  /// The same axis as another process sees it, or with -1, a rank that is outside its grid.
+  Axis seen_by(int process) const {
+    Axis seen = *this;
+    seen.seat_.self = process;
+    return seen;
+  }
+
   Index size() const { return size_; }
   Index block() const { return block_; }
   Over over() const { return seat_.over; }
@@ -48,6 +55,7 @@ class Axis {
   bool has_one_owner() const { return block_end(0) == size_; }
 
   IndexMap map(int process) const {
+    if (process < 0) return {Mask::unbounded};
     const Index turn = (process - source_ + seat_.processes) % seat_.processes;
     const Index gap = block_ * (seat_.processes - 1);
     return turn == 0 ? IndexMap{0, block_, phase_, gap}

@@ -49,8 +49,40 @@ template <Scalar T>
 void apply_q(Side side, Op op, const ConstMatrixRef<T>& factors, Given<std::span<const T>> tau,
              const MatrixRef<T>& c);
 
-/// Sets `q`, which does not overlap `factors`, to the first q.cols() columns of Q.
+/// Sets `q` to the first q.cols() columns of Q. It may be `factors` itself.
 template <Scalar T>
 void form_q(const ConstMatrixRef<T>& factors, Given<std::span<const T>> tau, const MatrixRef<T>& q);
+
+/// From the result of factor_qr on an m x n matrix with m >= n, in a `b` of m rows. With op none,
+/// the top n rows become the least-squares solution, and the others have the norm of its residual.
+/// With adjoint, the top n rows hold the right-hand side, and all become the solution of least
+/// norm.
+template <Scalar T>
+void solve_qr(Op op, const ConstMatrixRef<T>& factors, Given<std::span<const T>> tau,
+              const MatrixRef<T>& b);
+
+/// Solves op(a) x = b for any shape as LAPACK's gels does: b has the rows of a's longer side, and a
+/// is left with its QR factors, or its LQ factors if it is wide. Returns the first zero on their
+/// diagonal, if any, and then there is no solution.
+template <Scalar T>
+std::optional<Index> solve_least_squares(Op op, const MatrixRef<T>& a, const MatrixRef<T>& b);
+
+/// The first column that has an exact zero on the diagonal, if any.
+template <Scalar T>
+std::optional<Index> first_zero_on_diagonal(const ConstMatrixRef<T>& a);
+
+// Inverses, in place. Each returns first_zero_on_diagonal, and changes nothing if there is one.
+
+/// Of one triangle; the other is left alone.
+template <Scalar T>
+std::optional<Index> invert_triangular(Uplo uplo, Diagonal diagonal, const MatrixRef<T>& a);
+
+/// Of the matrix that factor_lu factored.
+template <Scalar T>
+std::optional<Index> invert_lu(const MatrixRef<T>& factors, std::span<const Index> pivots);
+
+/// Of the matrix that factor_cholesky factored, in the same triangle.
+template <Scalar T>
+std::optional<Index> invert_cholesky(Uplo uplo, const MatrixRef<T>& factor);
 
 }  // namespace meshla

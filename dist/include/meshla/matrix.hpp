@@ -1,7 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "meshla/axis.hpp"
 #include "meshla/grid.hpp"
@@ -109,6 +111,12 @@ Matrix<T> clone(const ConstMatrixRef<T>& a);
 /// to = op(from), between any two layouts, and any two grids over the same ranks in the same order.
 template <Scalar T>
 void redistribute(const ConstMatrixRef<T>& from, const MatrixRef<T>& to, Op op = Op::none);
+
+/// to = from, between grids on any of the ranks of `all`. A rank passes nothing for a matrix whose
+/// grid it is not in.
+template <Scalar T>
+void redistribute_within(const Grid& all, const std::optional<ConstMatrixRef<T>>& from,
+                         const std::optional<MatrixRef<T>>& to);
 
 /// Sets each entry of `a` to entry(row, column). Each rank computes only its own.
 template <Scalar T>

@@ -7,7 +7,7 @@
 namespace meshla {
 namespace {
 
-/// The rows that this rank sends to and receives from each process of its column, itself included.
+/// The rows, or columns, that this rank sends to and receives from each process, itself included.
 struct Moves {
   std::vector<Selection> leaving;
   std::vector<Selection> arriving;
@@ -48,17 +48,20 @@ Moves plan_moves(std::span<const Index> pivots, Range steps, Direction direction
 }
 
 template <Scalar T>
-void move_rows(Lane& lane, const Communicator& column, const Moves& moves, View<T> a) {
+void exchange(Lane& lane, const Communicator& comm, Lines lines, const Moves& moves, View<T> a) {
   const Temporaries temporaries(lane);
-  Selection cols;
-  cols.add(0, a.cols());
-  Messages messages(lane, column);
+  Selection whole;
+  whole.add(0, lines == Lines::rows ? a.cols() : a.rows());
+  const auto parcel_of = [&](const Selection& moving) {
+    return lines == Lines::rows ? Parcel<T>{&moving, &whole} : Parcel<T>{&whole, &moving};
+  };
+  Messages messages(lane, comm);
   std::vector<Parcel<T>> arrivals;
-  for (int peer = 0; peer < column.size(); ++peer) {
-    Parcel<T> out{&moves.leaving[peer], &cols};
-    Parcel<T> in{&moves.arriving[peer], &cols};
+  for (int peer = 0; peer < comm.size(); ++peer) {
+    Parcel<T> out = parcel_of(moves.leaving[peer]);
+    Parcel<T> in = parcel_of(moves.arriving[peer]);
     out.pack(lane, a);
-    if (peer == column.rank()) {
+    if (peer == comm.rank()) {
       in.message = out.message;
     } else {
       in.allocate(lane);
@@ -74,9 +77,13 @@ void move_rows(Lane& lane, const Communicator& column, const Moves& moves, View<
 }  // namespace
 
 template <Scalar T>
-void Operations<T>::swap_rows(std::span<const Index> pivots, Direction direction, Target a) {
+void Operations<T>::swap(Lines lines, std::span<const Index> pivots, Direction direction,
+                         Target a) {
+  const bool rows = lines == Lines::rows;
+  const Axis& axis = rows ? a.row_axis() : a.col_axis();
   const View<T> local = a.local();
-  if (local.cols() == 0) return;
+  const Index length = rows ? local.cols() : local.rows();
+  if (length == 0) return;
   const GridState& grid = a.grid().state();
   const Index count = std::ssize(pivots);
   const Index batch = ceil_div(grid.piece_size(), 2);
@@ -85,18 +92,20 @@ void Operations<T>::swap_rows(std::span<const Index> pivots, Direction direction
   for (Index turn = 0; turn < batches; ++turn) {
     const Index first = batch * (direction == Direction::forward ? turn : batches - 1 - turn);
     const Range steps{first, std::min(count, first + batch)};
-    if (a.row_axis().processes() == 1) {
+    if (rows && axis.has_one_owner()) {
+      if (local.empty()) return;
       const Temporaries temporaries(lane_);
       Index* const uploaded = lane_.upload(pivots.subspan(first, steps.size()));
       lane_.kernels<T>().swap_rows({uploaded, steps.size(), first}, direction,
                                    local.row_block({first, local.rows()}));
       continue;
     }
-    const Moves moves = plan_moves(pivots, steps, direction, a.row_axis());
-    // Narrow enough that the rows are still in cache when their replacements arrive.
-    const Index width = std::max<Index>(1, batch / 8 / steps.size());
-    for_each_piece({0, local.cols()}, width, [&](Range cols) {
-      move_rows(lane_, grid.along(a.row_axis().over()), moves, local.col_block(cols));
+    const Moves moves = plan_moves(pivots, steps, direction, axis);
+    // Few enough entries that their places are still in cache when the replacements arrive.
+    const Index stretch = std::max<Index>(1, batch / (rows ? 8 : 1) / steps.size());
+    for_each_piece({0, length}, stretch, [&](Range some) {
+      exchange(lane_, grid.along(axis.over()), lines, moves,
+               rows ? local.col_block(some) : local.row_block(some));
     });
   }
 }
@@ -108,11 +117,11 @@ void Operations<T>::swap_rows(Pivots pivots, Direction direction, Target a) {
     return lane_.kernels<T>().swap_rows(pivots, direction, a.local());
   std::vector<Index> rows = lane_.download(View(pivots.rows, pivots.count, 1));
   for (Index& row : rows) row -= pivots.origin;
-  swap_rows(rows, direction, a);
+  swap(Lines::rows, rows, direction, a);
 }
 
-#define MESHLA_INSTANTIATE(T)                                                        \
-  template void Operations<T>::swap_rows(std::span<const Index>, Direction, Target); \
+#define MESHLA_INSTANTIATE(T)                                                          \
+  template void Operations<T>::swap(Lines, std::span<const Index>, Direction, Target); \
   template void Operations<T>::swap_rows(Pivots, Direction, Target);
 MESHLA_FOR_EACH_SCALAR(MESHLA_INSTANTIATE)
 
