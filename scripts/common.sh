@@ -8,7 +8,7 @@ build_packages=(
   libopenmpi-dev openmpi-bin libscalapack-openmpi-dev libopenblas-dev libboost-context-dev
   libhwy-dev libfmt-dev libspdlog-dev libtomlplusplus-dev libcli11-dev nlohmann-json3-dev zlib1g-dev
 )
-test_packages=(libgtest-dev libgmock-dev)
+test_packages=(libgtest-dev libgmock-dev gfortran scalapack-mpi-test)
 
 # nproc would report OMP_NUM_THREADS instead.
 cores=$(env -u OMP_NUM_THREADS -u OMP_THREAD_LIMIT nproc)
