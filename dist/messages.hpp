@@ -79,6 +79,23 @@ class Messages {
   std::vector<std::pair<View<std::byte>, View<std::byte>>> arrivals_;
 };
 
+/// Returns when the contiguous view may be changed again.
+template <class T>
+void send(Lane& lane, const Communicator& comm, int to, View<T> data) {
+  const Temporaries temporaries(lane);
+  Messages messages(lane, comm);
+  messages.send(data, std::span(&to, 1));
+  messages.wait();
+}
+
+template <class T>
+void receive(Lane& lane, const Communicator& comm, int from, View<T> data) {
+  const Temporaries temporaries(lane);
+  Messages messages(lane, comm);
+  messages.receive(data, from);
+  messages.wait();
+}
+
 /// Broadcasts contiguous views, and returns when they have arrived.
 template <class... T>
 void broadcast(Lane& lane, const Communicator& comm, int root, View<T>... data) {

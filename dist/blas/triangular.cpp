@@ -1,4 +1,6 @@
 #include "dist/blas/operations.hpp"
+#include "dist/diagonal.hpp"
+#include "dist/messages.hpp"
 #include "node_kernels/common/recursive.hpp"
 
 namespace meshla {
@@ -6,55 +8,180 @@ namespace {
 
 using recursive::Triangular;
 
-/// With few right-hand sides, they go to the rank that holds the triangle.
-template <Scalar T, class Kernel>
-void run_at_triangle(Lane& lane, const ConstMatrixRef<T>& a, const MatrixRef<T>& b, Kernel kernel) {
-  const Temporaries temporaries(lane);
-  const auto whole =
-      aligned(lane, a, at_start_of(a.row_axis(), a.rows()), at_start_of(a.col_axis(), a.cols()));
-  change_aligned(lane, b, at_start_of(a.row_axis(), b.rows()), at_start_of(a.col_axis(), b.cols()),
-                 [&](View<T> x) { kernel(whole.local(), x); });
-}
+/// A triangular operand in the terms of either side: equation i involves unknown k.
+template <Scalar T>
+class System {
+ public:
+  System(Lane& lane, Triangular task, Side side, Triangle triangle, const ConstMatrixRef<T>& a)
+      : lane_(lane), task_(task), side_(side), triangle_(triangle), a_(a) {}
 
-/// With many, the triangle goes to every rank.
-template <Scalar T, class Kernel>
-void run_everywhere(Lane& lane, Side side, const ConstMatrixRef<T>& a, const MatrixRef<T>& b,
-                    Kernel kernel) {
-  const bool left = side == Side::left;
-  const Axis order = Axis::replicated(a.rows());
-  const Axis& systems = left ? b.col_axis() : b.row_axis();
-  const Temporaries for_triangle(lane);
-  const auto whole = aligned(lane, a, order, order);
-  const Index window = systems.window(a.grid().state().piece_size() / a.rows());
-  for_each_piece({0, systems.size()}, window, [&](Range some) {
-    const Temporaries for_window(lane);
-    change_aligned(lane, left ? b.col_block(some) : b.row_block(some),
-                   left ? order : systems.sub(some), left ? systems.sub(some) : order,
-                   [&](View<T> x) { kernel(whole.local(), x); });
-  });
-}
+  /// Where the triangle is whole.
+  void apply_locally(View<const T> a, View<T> b) const {
+    const auto kernel = task_ == Triangular::solve ? &Kernels<T>::trsm : &Kernels<T>::trmm;
+    if (!b.empty()) (lane_.kernels<T>().*kernel)(side_, triangle_, a, b);
+  }
+
+  /// For many right-hand sides, which stay where they are while panels of the triangle come to
+  /// them.
+  void sweep(const MatrixRef<T>& b, Index width) const {
+    const Axis& lines = left() ? b.row_axis() : b.col_axis();
+    const Axis& systems = left() ? b.col_axis() : b.row_axis();
+    const bool solve = task_ == Triangular::solve;
+    const Index panels = ceil_div(order(), width);
+    for (Index turn = 0; turn < panels; ++turn) {
+      const Index first = width * (forward() == solve ? turn : panels - 1 - turn);
+      const Range step{first, std::min(order(), first + width)};
+      const Range rest = dependent_on(step);
+      const Axis across = Axis::replicated(step.size());
+      const Temporaries for_panel(lane_);
+      const View<const T> diagonal = aligned(lane_, a_.block(step, step), across, across).local();
+      const auto axes = stored(lines.sub(rest), across);
+      const View<const T> coupling =
+          aligned(lane_, entries(a_, rest, step), axes.first, axes.second).local();
+
+      for_each_piece(
+          {0, systems.size()}, systems.window(grid().piece_size() / step.size()), [&](Range some) {
+            const Temporaries for_window(lane_);
+            const auto x_axes = sided(across, systems.sub(some));
+            change_aligned(lane_, part(b, step, some), x_axes.first, x_axes.second, [&](View<T> x) {
+              if (solve) apply_locally(diagonal, x);
+              add_product(solve ? -1 : 1, coupling, x, part(b, rest, some).local());
+              if (!solve) apply_locally(diagonal, x);
+            });
+          });
+    }
+  }
+
+  /// For a solve with few right-hand sides: the triangle stays. Each rank keeps partial sums for
+  /// its equations, and a block's are added up where its diagonal is.
+  void fan_in(const MatrixRef<T>& b) const {
+    const Axis equations = stored(a_.row_axis(), a_.col_axis()).first;
+    const Axis unknowns = stored(a_.row_axis(), a_.col_axis()).second;
+    const Range all{0, left() ? b.cols() : b.rows()};
+    const Temporaries temporaries(lane_);
+    const auto axes = sided(equations, Axis::replicated(all.size()));
+    const MatrixRef<T> replicas = temporary<T>(lane_, b.grid(), axes.first, axes.second);
+    transfer(lane_, b, replicas);
+    const auto sums = [&](Range range) {
+      return part(replicas.local(), equations.local_range(range), all);
+    };
+    const auto own_entries = [&](Range is, Range ks) {
+      return entries(a_.local(), equations.local_range(is), unknowns.local_range(ks));
+    };
+    std::vector<Range> steps = diagonal_blocks(a_);
+    if (!forward()) std::reverse(steps.begin(), steps.end());
+    for (const Range step : steps) {
+      if (unknowns.owner(step.begin) != unknowns.self()) lane_.kernels<T>().fill(0, sums(step), {});
+    }
+
+    for (std::size_t turn = 0; turn < steps.size(); ++turn) {
+      const Range step = steps[turn];
+      const Range next = turn + 1 < steps.size() ? steps[turn + 1] : Range{};
+      const Range later = dependent_on(next.empty() ? step : next);
+      const bool in_line = unknowns.owner(step.begin) == unknowns.self();
+      const Temporaries for_step(lane_);
+      const auto size = sided(step.size(), all.size());
+      const View<T> x = lane_.scratch.take<T>(size.first, size.second);
+      if (in_line) {
+        apply_locally(own_entries(step, step), sums(step));
+        if (!sums(step).empty()) lane_.kernels<T>().copy(Op::none, sums(step), x, {});
+        broadcast(lane_, grid().along(equations.over()), equations.owner(step.begin), x);
+        add_product(-1, own_entries(next, step), x, sums(next));
+      }
+      // The next block goes ahead, so that its owner works while this one updates the later ones.
+      if (!next.empty())
+        sum_at(grid().along(unknowns.over()), unknowns.owner(next.begin), sums(next));
+      if (in_line) add_product(-1, own_entries(later, step), x, sums(later));
+    }
+    sum_over(lane_, grid().along(unknowns.over()), replicas.local());
+    transfer(lane_, replicas, b);
+  }
+
+ private:
+  const GridState& grid() const { return a_.grid().state(); }
+  Index order() const { return a_.rows(); }
+  bool left() const { return side_ == Side::left; }
+  bool forward() const { return left() == triangle_.acts_as_lower(); }
+  Range dependent_on(Range step) const {
+    return forward() ? Range{step.end, order()} : Range{0, step.begin};
+  }
+
+  /// Orders what belongs to equations and to unknowns as the triangle's rows and columns.
+  template <class Thing>
+  std::pair<Thing, Thing> stored(const Thing& equations, const Thing& unknowns) const {
+    return left() == (triangle_.op == Op::none) ? std::pair(equations, unknowns)
+                                                : std::pair(unknowns, equations);
+  }
+  /// Orders what belongs to equations and to right-hand sides as b's rows and columns.
+  template <class Thing>
+  std::pair<Thing, Thing> sided(const Thing& equations, const Thing& systems) const {
+    return left() ? std::pair(equations, systems) : std::pair(systems, equations);
+  }
+  template <class Matrix>
+  Matrix entries(const Matrix& a, Range equations, Range unknowns) const {
+    return a.block(stored(equations, unknowns).first, stored(equations, unknowns).second);
+  }
+  template <class Matrix>
+  Matrix part(const Matrix& b, Range equations, Range systems) const {
+    return b.block(sided(equations, systems).first, sided(equations, systems).second);
+  }
+
+  void add_product(T sign, View<const T> a, View<const T> x, View<T> sums) const {
+    Kernels<T>& kernels = lane_.kernels<T>();
+    if (left()) return kernels.gemm(sign, triangle_.op, a, Op::none, x, 1, sums, {});
+    kernels.gemm(sign, Op::none, x, triangle_.op, a, 1, sums, {});
+  }
+
+  /// Adds the sums of all ranks of `comm` to the root's, in the order of the ranks, and zeroes the
+  /// others.
+  void sum_at(const Communicator& comm, int root, View<T> sums) const {
+    if (comm.size() == 1 || sums.empty()) return;
+    Kernels<T>& kernels = lane_.kernels<T>();
+    const View<T> message = lane_.scratch.take<T>(sums.rows(), sums.cols());
+    if (comm.rank() != root) {
+      kernels.copy(Op::none, sums, message, {});
+      kernels.fill(0, sums, {});
+      return send(lane_, comm, root, message);
+    }
+    for (int rank = 0; rank < comm.size(); ++rank) {
+      if (rank == root) continue;
+      receive(lane_, comm, rank, message);
+      kernels.add(1, message, 1, sums, {});
+    }
+  }
+
+  Lane& lane_;
+  Triangular task_;
+  Side side_;
+  Triangle triangle_;
+  const ConstMatrixRef<T>& a_;
+};
 
 template <Scalar T>
 void triangular(Lane& lane, Triangular task, Side side, Triangle triangle,
                 const ConstMatrixRef<T>& a, const MatrixRef<T>& b) {
-  const auto kernel = [&](View<const T> whole, View<T> x) {
-    const auto run = task == Triangular::solve ? &Kernels<T>::trsm : &Kernels<T>::trmm;
-    if (!x.empty()) (lane.kernels<T>().*run)(side, triangle, whole, x);
-  };
-  if (held_together(a, b)) return kernel(a.local(), b.local());
-
+  if (b.empty()) return;
   const Tuning& tuning = a.grid().tuning();
+  const Index piece = a.grid().state().piece_size();
+  const Index count = side == Side::left ? b.cols() : b.rows();
+  const bool few =
+      task == Triangular::solve && 4 * count <= a.rows() && count <= tuning.widest_panel;
   const Index block = std::min(a.row_axis().block(), a.col_axis().block());
-  const Index aggregated = tuning.keep_distributed ? block : round_up(tuning.one_rank_order, block);
-  const auto small = [&](const ConstMatrixRef<T>& diagonal, const MatrixRef<T>& x) {
-    const bool few = (side == Side::left ? x.cols() : x.rows()) < diagonal.rows();
-    if (few || held_together(diagonal, x)) return run_at_triangle(lane, diagonal, x, kernel);
-    run_everywhere(lane, side, diagonal, x, kernel);
+  const Index width =
+      std::min(tuning.keep_distributed ? block : round_up(tuning.block(a.rows()), block),
+               tuning.widest_panel);
+
+  const auto directly = [&](const ConstMatrixRef<T>& diagonal, const MatrixRef<T>& x) {
+    const System<T> system(lane, task, side, triangle, diagonal);
+    if (held_together(diagonal, x)) return system.apply_locally(diagonal.local(), x.local());
+    few ? system.fan_in(x) : system.sweep(x, width);
   };
+  if (held_together(a, b)) return directly(a, b);
+  // The recursion bounds the temporaries. It also keeps a fan-in short, since in its products all
+  // ranks work at once.
+  const Index leaf = few ? std::min(16 * width, piece / count) : piece / width / width * width;
   Operations<T> operations(lane);
-  recursive::triangular<T>(operations,
-                           recursive::Leaf{std::min(aggregated, tuning.widest_panel), small}, task,
-                           side, triangle, a, b);
+  recursive::triangular<T>(operations, recursive::Leaf{leaf, directly}, task, side, triangle, a, b);
 }
 
 }  // namespace

@@ -11,6 +11,11 @@ template <Scalar T>
 void factor_diagonal_and_solve_below(Lane& lane, const MatrixRef<T>& panel, Breakdown breakdown) {
   Kernels<T>& kernels = lane.kernels<T>();
   const Axis& width = panel.col_axis();
+  const bool square = panel.rows() == width.size();
+  if (square && panel.row_axis().has_one_owner()) {
+    if (!panel.local().empty()) kernels.cholesky(Uplo::lower, panel.local(), breakdown);
+    return;
+  }
   const View<T> diagonal =
       change_aligned(lane, panel.row_block({0, width.size()}), width, width,
                      [&](View<T> a) { kernels.cholesky(Uplo::lower, a, breakdown); });
@@ -45,15 +50,16 @@ std::optional<Index> factor_cholesky(const MatrixRef<T>& a, Uplo uplo) {
   const GridState& grid = a.grid().state();
   const bool lower = uplo == Uplo::lower;
   // The upper factor is the adjoint of the lower one, so its block rows are panels.
-  const Factorization<T> plan{
-      "Cholesky", a, lower ? Op::none : Op::adjoint,
-      plan_recursive_steps(grid, lower ? a.col_axis() : a.row_axis(), a.rows())};
-  const bool one_recursion = grid.all().size() == 1 && plan.steps.size() == 1;
+  const Axis& rows = lower ? a.row_axis() : a.col_axis();
+  const Axis& columns = lower ? a.col_axis() : a.row_axis();
+  const Factorization<T> plan{"Cholesky", a, lower ? Op::none : Op::adjoint,
+                              plan_recursive_steps(grid, rows, columns)};
+  const bool one_recursion = sole_holder(a) && plan.steps.size() == 1;
   const Call call(a.grid(), one_recursion ? 0 : plan.workspace());
   const FirstBreakdown breakdown(call.lane());
 
   if (one_recursion) {
-    call.lane().kernels<T>().cholesky(uplo, a.local(), breakdown.from(0));
+    if (!a.local().empty()) call.lane().kernels<T>().cholesky(uplo, a.local(), breakdown.from(0));
   } else {
     run_with_lookahead<T>(
         plan, {

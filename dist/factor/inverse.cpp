@@ -1,7 +1,7 @@
 #include "dist/blas/operations.hpp"
 #include "dist/call.hpp"
+#include "dist/diagonal.hpp"
 #include "meshla/factor.hpp"
-#include "meshla/norms.hpp"
 #include "node_kernels/common/recursive.hpp"
 
 namespace meshla {
@@ -118,11 +118,11 @@ void solve_with_own_l(Lane& lane, const MatrixRef<T>& a, Index width) {
 
 template <Scalar T>
 std::optional<Index> first_zero_on_diagonal(const ConstMatrixRef<T>& a) {
-  const Range steps{0, std::min(a.rows(), a.cols())};
-  const std::vector<Real<T>> sizes =
-      line_norms(LineNorm::one, Lines::cols, a.block(steps, steps), Mask::diagonal());
-  const auto zero = std::find(sizes.begin(), sizes.end(), Real<T>{0});
-  return zero == sizes.end() ? std::nullopt : std::optional<Index>(zero - sizes.begin());
+  Index first = a.cols();
+  for_each_own_diagonal_entry(
+      a, [&](Index i, T entry) { first = entry == T(0) ? std::min(first, i) : first; });
+  first = a.grid().state().all().all_reduced(Reduce::min, first);
+  return first == a.cols() ? std::nullopt : std::optional(first);
 }
 
 template <Scalar T>

@@ -21,8 +21,6 @@ template <Scalar T>
 void factor_panel(Lane& lane, Pivoting pivoting, const MatrixRef<T>& panel, Pivots pivots,
                   Breakdown breakdown) {
   const Communicator& column = panel.grid().state().along(panel.row_axis().over());
-  if (column.size() == 1) return lane.kernels<T>().lu(pivoting, panel.local(), pivots, breakdown);
-
   int root = panel.row_axis().owner(0);
   const auto on_one_rank = [&](const MatrixRef<T>& leaf, Pivots steps, Breakdown where) {
     const Temporaries temporaries(lane);
@@ -33,6 +31,7 @@ void factor_panel(Lane& lane, Pivoting pivoting, const MatrixRef<T>& panel, Pivo
     broadcast(lane, column, root, View(steps.rows, steps.count, 1));
     root = (root + 1) % column.size();
   };
+  if (panel.row_axis().has_one_owner()) return on_one_rank(panel, pivots, breakdown);
   Operations<T> operations(lane);
   const Index width = gathered_width(panel.grid().tuning(), panel.row_axis(), panel.cols());
   recursive::lu<T>(operations, recursive::Leaf{width, on_one_rank}, pivoting, panel, pivots,
@@ -60,7 +59,8 @@ template <Scalar T>
 LuInfo factor_lu(const MatrixRef<T>& a, Pivoting pivoting) {
   GridState& grid = a.grid().state();
   const Index count = std::min(a.rows(), a.cols());
-  const Factorization<T> plan{"LU", a, Op::none, plan_recursive_steps(grid, a.col_axis(), count)};
+  const Factorization<T> plan{"LU", a, Op::none,
+                              plan_recursive_steps(grid, a.row_axis(), a.col_axis())};
   const Tuning& tuning = grid.tuning();
   const Index gathered = a.row_axis().processes() == 1
                              ? 0

@@ -45,17 +45,17 @@ class Tree {
       unstack(stack, top_, x);
     } else if (place_ % (2 * reach) != 0) {
       const View<T> message = stacked(x, {});
-      send(message, place_ - reach);
-      receive(message, place_ - reach);
+      send(lane_, column_, rank_at(place_ - reach), message);
+      receive(lane_, column_, rank_at(place_ - reach), message);
       unstack(message, x, {});
     } else {
       const int child = place_ + reach;
       const View<T> message = lane_.scratch.take<T>(rows_sent_by(child, reach), width_);
-      receive(message, child);
+      receive(lane_, column_, rank_at(child), message);
       const View<T> stack = stacked(x, message);
       reduce(stack, 2 * reach);
       unstack(stack, x, message);
-      send(message, child);
+      send(lane_, column_, rank_at(child), message);
     }
   }
 
@@ -106,18 +106,6 @@ class Tree {
   }
 
   int rank_at(int place) const { return (root_ + place) % column_.size(); }
-
-  void send(View<T> data, int place) {
-    Messages messages(lane_, column_);
-    messages.send(data, std::array{rank_at(place)});
-    messages.wait();
-  }
-
-  void receive(View<T> data, int place) {
-    Messages messages(lane_, column_);
-    messages.receive(data, rank_at(place));
-    messages.wait();
-  }
 
   Lane& lane_;
   Kernels<T>& kernels_;

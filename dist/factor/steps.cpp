@@ -27,13 +27,19 @@ std::vector<Step> plan_steps(const Tuning& tuning, const Axis& columns, Index co
   return steps;
 }
 
-std::vector<Step> plan_recursive_steps(const GridState& grid, const Axis& columns, Index count) {
+std::vector<Step> plan_recursive_steps(const GridState& grid, const Axis& rows,
+                                       const Axis& columns) {
   const Tuning& tuning = grid.tuning();
-  if (grid.all().size() == 1 && !tuning.keep_distributed && 0 < count &&
-      count <= tuning.one_panel_order && count == columns.size()) {
-    return {{{0, count}, 0}};
+  const Index count = std::min(rows.size(), columns.size());
+  const bool on_one_rank = rows.has_one_owner() && columns.has_one_owner();
+  const Index most = grid.all().size() == 1 ? tuning.one_panel_order : tuning.widest_panel;
+  if (on_one_rank && !tuning.keep_distributed && 0 < count && count <= most &&
+      count == columns.size()) {
+    return {{{0, count}, columns.owner(0)}};
   }
-  return plan_steps(tuning, columns, count, tuning.block(count));
+  // With several process rows each step has exchanges to wait for, so steps should not be short.
+  const Index least = rows.processes() > 1 ? std::min(rows.block(), 3 * tuning.block(0)) : 1;
+  return plan_steps(tuning, columns, count, std::max(least, tuning.block(count)));
 }
 
 Index widest(const std::vector<Step>& steps) {

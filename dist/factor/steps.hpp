@@ -18,7 +18,8 @@ std::vector<Step> plan_steps(const Tuning& tuning, const Axis& columns, Index co
                              Index preferred);
 
 /// For LU and Cholesky, which on one rank can be a single recursion.
-std::vector<Step> plan_recursive_steps(const GridState& grid, const Axis& columns, Index count);
+std::vector<Step> plan_recursive_steps(const GridState& grid, const Axis& rows,
+                                       const Axis& columns);
 
 Index widest(const std::vector<Step>& steps);
 

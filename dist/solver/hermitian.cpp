@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "dist/grid_state.hpp"
+#include "dist/diagonal.hpp"
 #include "meshla/blas.hpp"
 #include "meshla/norms.hpp"
 
@@ -11,21 +11,9 @@ namespace meshla {
 
 template <Scalar T>
 std::vector<Real<T>> real_diagonal(const ConstMatrixRef<T>& a) {
-  GridState& state = a.grid().state();
-  const Axis& rows = a.row_axis();
-  const Axis& cols = a.col_axis();
   std::vector<Real<T>> diagonal(static_cast<std::size_t>(a.rows()));
-  for (Index begin = 0, end = 0; begin < a.rows(); begin = end) {
-    end = std::min(rows.block_end(begin), cols.block_end(begin));
-    if (rows.owner(begin) != rows.self() || cols.owner(begin) != cols.self()) continue;
-    const View<const T> block =
-        a.local().block(rows.local_range({begin, end}), cols.local_range({begin, end}));
-    const std::vector<T> entries =
-        state.lane().download(View(block.data(), 1, block.cols(), block.ld() + 1));
-    std::transform(entries.begin(), entries.end(), diagonal.begin() + begin,
-                   [](T entry) { return std::real(entry); });
-  }
-  state.all().all_reduce(Reduce::sum, std::span(diagonal));
+  for_each_own_diagonal_entry(a, [&](Index i, T entry) { diagonal[i] = std::real(entry); });
+  a.grid().state().all().all_reduce(Reduce::sum, std::span(diagonal));
   return diagonal;
 }
 
