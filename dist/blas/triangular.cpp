@@ -34,20 +34,26 @@ class System {
       const Range rest = dependent_on(step);
       const Axis across = Axis::replicated(step.size());
       const Temporaries for_panel(lane_);
-      const View<const T> diagonal = aligned(lane_, a_.block(step, step), across, across).local();
-      const auto axes = stored(lines.sub(rest), across);
-      const View<const T> coupling =
-          aligned(lane_, entries(a_, rest, step), axes.first, axes.second).local();
+      // A step that one process holds is done there. Others are done by all, which saves a message.
+      const Axis workers = lines.sub(step).has_one_owner() ? lines.sub(step) : across;
+      const View<const T> diagonal = fetch(step, step, workers);
+      const View<const T> coupling = fetch(rest, step, lines.sub(rest));
 
       for_each_piece(
           {0, systems.size()}, systems.window(grid().piece_size() / step.size()), [&](Range some) {
             const Temporaries for_window(lane_);
-            const auto x_axes = sided(across, systems.sub(some));
-            change_aligned(lane_, part(b, step, some), x_axes.first, x_axes.second, [&](View<T> x) {
-              if (solve) apply_locally(diagonal, x);
-              add_product(solve ? -1 : 1, coupling, x, part(b, rest, some).local());
-              if (!solve) apply_locally(diagonal, x);
-            });
+            const auto on = [&](const Axis& axis) { return sided(axis, systems.sub(some)); };
+            change_aligned(
+                lane_, part(b, step, some), on(workers).first, on(workers).second, [&](View<T> x) {
+                  if (solve) apply_locally(diagonal, x);
+                  if (!rest.empty()) {
+                    const MatrixRef<T> held(b.grid(), on(workers).first, on(workers).second, x);
+                    add_product(solve ? -1 : 1, coupling,
+                                aligned(lane_, held, on(across).first, on(across).second).local(),
+                                part(b, rest, some).local());
+                  }
+                  if (!solve) apply_locally(diagonal, x);
+                });
           });
     }
   }
@@ -124,6 +130,13 @@ class System {
   template <class Matrix>
   Matrix part(const Matrix& b, Range equations, Range systems) const {
     return b.block(sided(equations, systems).first, sided(equations, systems).second);
+  }
+
+  /// This rank's entries of the triangle, once those equations lie on `axis` with all those
+  /// unknowns.
+  View<const T> fetch(Range equations, Range unknowns, const Axis& axis) const {
+    const auto axes = stored(axis, Axis::replicated(unknowns.size()));
+    return aligned(lane_, entries(a_, equations, unknowns), axes.first, axes.second).local();
   }
 
   void add_product(T sign, View<const T> a, View<const T> x, View<T> sums) const {

@@ -61,16 +61,16 @@ std::optional<Index> factor_cholesky(const MatrixRef<T>& a, Uplo uplo) {
   if (one_recursion) {
     if (!a.local().empty()) call.lane().kernels<T>().cholesky(uplo, a.local(), breakdown.from(0));
   } else {
-    run_with_lookahead<T>(
-        plan, {
-                  .factor =
-                      [&](Lane& lane, const Panel<T>& l) {
-                        factor_diagonal_and_solve_below(lane, l.entries(),
-                                                        breakdown.from(l.range().begin));
-                      },
-                  .update = [&](Lane& lane, const Panel<T>& l,
-                                Range columns) { rank_k_update(lane, uplo, l, a, columns); },
-              });
+    run_with_lookahead<T>(plan,
+                          {
+                              .factor =
+                                  [&](Lane& lane, const Panel<T>& l) {
+                                    factor_diagonal_and_solve_below(
+                                        lane, l.entries(), breakdown.from(l.range().begin));
+                                  },
+                              .update = [&](Lane& lane, const Panel<T>& l,
+                                            Range some) { rank_k_update(lane, uplo, l, a, some); },
+                          });
   }
   return breakdown.agreed(grid);
 }
