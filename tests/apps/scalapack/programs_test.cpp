@@ -153,7 +153,8 @@ INSTANTIATE_TEST_SUITE_P(DropIn, Testers,
                                          Setting{"FloatDistributed", 's', "host", true},
                                          Setting{"DoubleDistributed", 'd', "host", true},
                                          Setting{"ComplexFloatDistributed", 'c', "host", true},
-                                         Setting{"ComplexDoubleDistributed", 'z', "host", true}),
+                                         Setting{"ComplexDoubleDistributed", 'z', "host", true},
+                                         Setting{"Sunway", 'd', "sunway", false}),
                          [](const auto& setting) { return setting.param.name; });
 
 // Its comparisons would also hold if every call were forwarded, which the counts rule out.
