@@ -27,7 +27,9 @@ class Planner {
     const auto by_cycles = [](const auto& a, const auto& b) { return a.cycles < b.cycles; };
     const double least = std::min_element(options_.begin(), options_.end(), by_cycles)->cycles;
     // The estimate cannot tell plans this close apart, and fewer messages are quicker to emulate.
-    std::erase_if(options_, [&](const Option& option) { return option.cycles > 1.03 * least; });
+    // Level 2, which the baseline lives on, gives up nothing for that.
+    const double slack = shape_.cols == 1 || shape_.depth == 1 ? 1 : 1.03;
+    std::erase_if(options_, [&](const Option& option) { return option.cycles > slack * least; });
     const auto by_messages = [](const Option& a, const Option& b) {
       return std::pair(a.messages, a.cycles) < std::pair(b.messages, b.cycles);
     };
