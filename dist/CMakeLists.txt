@@ -2,6 +2,7 @@ target_sources(meshla PRIVATE
   communicator.cpp
   grid.cpp
   matrix.cpp
+  shared_ring.cpp
   threads.cpp
   transfer.cpp
   blas/blas.cpp

@@ -129,6 +129,15 @@ void GridState::reserve(Index bytes) {
   reserved_ = bytes;
 }
 
+SharedRing* GridState::shared_ring(Over over, Index bytes) {
+  const bool direct = backend_->host_accessible() && !priority_lane_;
+  if (!direct || along(over).size() == 1 || bytes > tuning_.shared_panel_bytes) return nullptr;
+  auto& ring = rings_[over == Over::grid_rows ? 0 : 1];
+  if (!ring || (*ring && (*ring)->slot_bytes() < bytes))
+    ring = SharedRing::make(along(over), bytes);
+  return ring->get();
+}
+
 void GridState::all_or_none(const std::function<void()>& step) const {
   std::optional<Error> error;
   try {

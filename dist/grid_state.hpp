@@ -1,11 +1,13 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <memory>
 #include <optional>
 
 #include "dist/communicator.hpp"
 #include "dist/lane.hpp"
+#include "dist/shared_ring.hpp"
 #include "meshla/axis.hpp"
 #include "meshla/grid.hpp"
 
@@ -43,6 +45,10 @@ class GridState {
   /// on every rank, and no temporaries are out.
   void reserve(Index bytes);
 
+  /// The ring along `over` with slots of at least `bytes`, if the tuning and the machine allow one.
+  /// Collective, and an earlier ring must be out of use.
+  SharedRing* shared_ring(Over over, Index bytes);
+
   void all_or_none(const std::function<void()>& step) const;
   void report_progress(std::string_view task, double fraction) const;
 
@@ -61,6 +67,8 @@ class GridState {
   std::unique_ptr<Lane> lane_;
   std::unique_ptr<Lane> priority_lane_;
   Index reserved_ = -1;
+  /// For each direction. Nothing until one is asked for, and null if there can be none.
+  std::array<std::optional<std::unique_ptr<SharedRing>>, 2> rings_;
 };
 
 }  // namespace meshla

@@ -22,6 +22,7 @@ class Reader {
         {"one_rank_order", {&Tuning::one_rank_order, 4096}},
         {"one_panel_order", {&Tuning::one_panel_order, largest}},
         {"gathered_leaf", {&Tuning::gathered_leaf, 4096}},
+        {"shared_panel_bytes", {&Tuning::shared_panel_bytes, largest}},
         {"qr_row_block", {&Tuning::qr_row_block, largest}}};
     for (const auto& [key, value] : table) {
       if (key == "block" || key == "qr_panel") {

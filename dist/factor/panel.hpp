@@ -1,9 +1,7 @@
 #pragma once
 
-#include <optional>
-
+#include "dist/factor/courier.hpp"
 #include "dist/factor/steps.hpp"
-#include "dist/messages.hpp"
 #include "dist/transfer.hpp"
 
 namespace meshla {
@@ -17,13 +15,11 @@ class Panel {
  public:
   /// Room for `extras` square blocks, as wide as the panel, that travel with it.
   Panel(const MatrixRef<T>& a, Op op, Index width, Index extras)
-      : a_(a), op_(op), extras_(extras), entries_(a) {
-    GridState& grid = a.grid().state();
-    const Index size = bytes(a, op, width, extras);
-    buffer_ = grid.lane().scratch.take<std::byte>(size);
-    if (!grid.lane().host_accessible && row().size() > 1)
-      staging_ = grid.lane().staging.carve(size);
-  }
+      : a_(a),
+        op_(op),
+        extras_(extras),
+        entries_(a),
+        courier_(a.grid().state(), columns().over(), bytes(a, op, width, extras)) {}
 
   /// The workspace that one panel takes. It is the same on every rank.
   static Index bytes(const MatrixRef<T>& a, Op op, Index width, Index extras) {
@@ -36,7 +32,7 @@ class Panel {
 
   /// Takes up the panel of `step`. If this returns true, the caller is to factor it.
   bool collect(Lane& lane, const Step& step) {
-    finish_sending();
+    courier_.open(step.owner);
     step_ = step;
     const MatrixRef<T> home = this->home();
     const Axis& rows = op_ == Op::none ? home.row_axis() : home.col_axis();
@@ -51,31 +47,17 @@ class Panel {
 
   /// Starts to broadcast the panel, its extras and `more`, a contiguous view.
   void share(Lane& lane, View<Index> more = {}) {
-    if (row().size() == 1) return;
+    if (columns().processes() == 1) return;
     const bool wanted = !owner_holds({step_.columns.begin, columns().size()});
     const View<T> sent = in_buffer(wanted ? entries_.local().rows() : 0);
     if (wanted && owned() && in_place()) {
       lane.kernels<T>().copy(Op::none, entries_.local(), sent, {});
     }
-    staging_.clear();
-    messages_.emplace(lane, row(), staging_);
     const Index size = extras_size() + (sent.empty() ? 0 : sent.ld() * sent.cols());
-    messages_->broadcast(View<T>(first(), size, 1), step_.owner);
-    messages_->broadcast(more, step_.owner);
+    courier_.send(lane, size * Index{sizeof(T)}, more);
   }
 
-  /// The broadcast, while it may be in flight.
-  Requests* requests() { return messages_ ? &messages_->requests() : nullptr; }
-
-  /// The owner has the panel already, and does not wait for the others to take it.
-  void await() {
-    if (!owned()) finish_sending();
-  }
-
-  void finish_sending() {
-    if (messages_) messages_->wait();
-    messages_.reset();
-  }
+  Courier& courier() { return courier_; }
 
   /// Each rank keeps the part that is its own in the matrix.
   void store(Lane& lane) const {
@@ -102,22 +84,19 @@ class Panel {
   }
 
   const Axis& columns() const { return op_ == Op::none ? a_.col_axis() : a_.row_axis(); }
-  const Communicator& row() const { return a_.grid().state().along(columns().over()); }
   bool owned() const { return columns().self() == step_.owner; }
   MatrixRef<T> home() const {
     return op_block(op_, a_, {step_.columns.begin, op_rows(op_, a_)}, step_.columns);
   }
-  T* first() const { return reinterpret_cast<T*>(buffer_); }
+  T* first() const { return reinterpret_cast<T*>(courier_.buffer()); }
   Index extras_size() const { return round_up(extras_ * width() * width(), 16); }
 
   MatrixRef<T> a_;
   Op op_;
   Index extras_;
-  std::byte* buffer_;
-  Arena staging_;
   Step step_{};
   MatrixRef<T> entries_;
-  std::optional<Messages> messages_;
+  Courier courier_;
 };
 
 }  // namespace meshla

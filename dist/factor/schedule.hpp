@@ -76,7 +76,7 @@ void run_with_lookahead(const Factorization<T>& plan, const Stages<T>& stages) {
     const Range ahead =
         last ? Range{panel.range().end, panel.range().end} : plan.steps[k + 1].columns;
     const Range rest{ahead.end, columns.size()};
-    panel.await();
+    panel.courier().await();
     bulk.queue.wait_for(urgent.queue);
     urgent.queue.wait_for(bulk.queue);
 
@@ -88,7 +88,7 @@ void run_with_lookahead(const Factorization<T>& plan, const Stages<T>& stages) {
     const bool in_background = &bulk != &urgent;
     if (!in_background) {
       launch_next();
-      bulk.background = next.requests();
+      bulk.background = next.courier().requests();
     }
     update(bulk, panel, rest);
     bulk.background = nullptr;
@@ -96,13 +96,14 @@ void run_with_lookahead(const Factorization<T>& plan, const Stages<T>& stages) {
     bulk.queue.wait_for(urgent.queue);
     panel.store(bulk);
     stages.retire(bulk, panel);
+    panel.courier().release();
     if (in_background) launch_next();
 
     const double left = 1 - static_cast<double>(panel.range().end) /
                                 static_cast<double>(plan.steps.back().columns.end);
     grid.report_progress(plan.name, 1 - left * left * left);
   }
-  for (Panel<T>& panel : panels) panel.finish_sending();
+  for (Panel<T>& panel : panels) panel.courier().finish();
 }
 
 /// The first column in which a factorization broke down. It stays in backend memory until the end,

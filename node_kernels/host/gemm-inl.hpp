@@ -40,6 +40,7 @@ HWY_INLINE void multiply_masked_strip(StripProduct<R> strip, const LeftBlock<R>&
   const Range inside = intersect(touched, {ceil_div(in_last.begin, height), in_first.end / height});
   const View<R> real_c(reinterpret_cast<R*>(c.data()), c.rows() * parts, c.cols(), c.ld() * parts);
 
+  const bool same_rows = in_first == in_last;
   const auto cut_tile = [&](Index tile) MESHLA_SIMD_LAMBDA {
     const Range rows{tile * height, std::min(real_c.rows(), (tile + 1) * height)};
     HWY_ALIGN R buffer[height * tile_cols];
@@ -47,10 +48,11 @@ HWY_INLINE void multiply_masked_strip(StripProduct<R> strip, const LeftBlock<R>&
     multiply_strip<R>(ceil_div(rows.size(), Simd<R>::width), c.cols(),
                       {1, strip.depth, 1, left, strip.b, 0, buffer, height});
     for (Index j = 0; j < c.cols(); ++j) {
-      const Range kept = intersect(rows, rows_in(j));
+      const Range kept = intersect(rows, same_rows ? in_first : rows_in(j));
+      const R* const sums = buffer + j * height;
+      R* const column = real_c.column(j);
       for (Index i = kept.begin; i < kept.end; ++i) {
-        const R old = strip.beta == 0 ? 0 : real_c(i, j);
-        real_c(i, j) = old + strip.alpha * buffer[i - rows.begin + j * height];
+        column[i] = (strip.beta == 0 ? 0 : column[i]) + strip.alpha * sums[i - rows.begin];
       }
     }
   };
@@ -93,11 +95,14 @@ void multiply_shallow(const Product<T>& product, bool a_in_place, const PackingS
   constexpr Index height = tile_rows<R> / parts;
   const Index depth = product.depth() * parts;
   const Index n = product.c.cols();
-  const bool b_packed = product.op_b != Op::none;
+  // A short strip of a transposed real b stays in cache as it lies.
+  const bool b_transposed = product.op_b != Op::none;
+  const bool b_packed = b_transposed && (Complex<T> || depth > 64);
   R* const packed_b = reinterpret_cast<R*>(space.right.data());
   if (b_packed) pack_right(product.op_b, product.b, packed_b);
   const R* const b = b_packed ? packed_b : reinterpret_cast<const R*>(product.b.data());
-  const Index b_ld = b_packed ? depth : product.b.ld() * parts;
+  const Index b_step = b_packed ? tile_cols : b_transposed ? product.b.ld() : 1;
+  const Index b_ld = b_packed ? depth : b_transposed ? 1 : product.b.ld() * parts;
 
   const Range rows{product.mask.rows_in_column(0, product.c.rows()).begin / height * height,
                    product.mask.rows_in_column(n - 1, product.c.rows()).end};
@@ -112,7 +117,7 @@ void multiply_shallow(const Product<T>& product, bool a_in_place, const PackingS
     for (Range js; js.end < n;) {
       js = {js.end, js.end + (b_packed ? std::min<Index>(tile_cols, n - js.end)
                                        : next_tile(n - js.end, tile_cols))};
-      const RightStrip<R> strip{b + js.begin * b_ld, b_packed ? tile_cols : 1, b_packed ? 1 : b_ld,
+      const RightStrip<R> strip{b + js.begin * b_ld, b_step, b_packed ? 1 : b_ld,
                                 b + (js.end < n ? js.end : 0) * b_ld, b_ld};
       const R alpha = Complex<T> ? 1 : std::real(product.alpha);
       multiply_masked_strip({0, depth, alpha, {}, strip, std::real(product.beta), nullptr, 0}, a,
@@ -187,7 +192,7 @@ void gemm(const Product<T>& product, const PackingSpace& space) {
   if (product.op_b == Op::none && product.mask.covers_all()) {
     if (product.op_a == Op::none && n == 1) return multiply_by_columns(product);
     // Each inner product ends in a sum across lanes, but no operand has to be transposed.
-    const bool narrow = n <= 16 || m < tile_rows<Real<T>> / Simd<T>::parts;
+    const bool narrow = n <= 24 || m < tile_rows<Real<T>> / Simd<T>::parts;
     if (product.op_a != Op::none && narrow && (n == 1 || product.depth() >= 16 * Simd<T>::width)) {
       return multiply_by_inner_products(product);
     }

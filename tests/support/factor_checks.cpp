@@ -74,8 +74,9 @@ testing::AssertionResult is_qr_of(const Dense& a, const Dense& factors, const De
   }
   const Dense r = scaled_columns(select(Mask::upper(), factors, 0), to_unit_scale);
   const Dense x = probes(n);
+  // Errors add up over a column's length and over the reflectors; on equal entries none cancel.
   return near(multiply_by_q(factors, tau, r * x), scaled_columns(a, to_unit_scale) * x,
-              2 * tolerance)
+              2 * type.tolerance(std::max(m, n) + tau.rows()))
          << ", in Q R x against A x";
 }
 

@@ -29,6 +29,7 @@ struct Tuning {
   Index one_panel_order = 0;
   Index gathered_leaf = 0;
   Index qr_row_block = 0;
+  Index shared_panel_bytes = 0;
   bool keep_distributed = false;
 };
 

@@ -22,6 +22,8 @@ constexpr Mode piecewise_modes[]{
 GridOptions options_for(const Mode& mode, GridShape shape, Random& random) {
   Tuning tuning = load_tuning("host");
   tuning.keep_distributed = mode.distributed;
+  // As between nodes.
+  if (mode.distributed && !mode.piecewise) tuning.shared_panel_bytes = 1;
   if (mode.piecewise) {
     tuning.window = random.pick<Index>({1, 2, 3, 5, 8, 13});
     tuning.widest_panel = random.pick<Index>({1, 2, 3, 4, 7});
