@@ -22,8 +22,8 @@ struct LeftBlock {
   LeftTiles<R> last;
 };
 
-/// c += alpha a b, or without `adding` c = alpha a b, for one strip of c as a real array. Tiles
-/// that the edge of c or of the mask cuts go through a buffer.
+/// The product for one strip of c, as a real array. Tiles that the edge of c or of the mask cuts go
+/// through a buffer.
 template <Scalar T, class R = Real<T>>
 HWY_INLINE void multiply_masked_strip(StripProduct<R> strip, const LeftBlock<R>& a, View<T> c,
                                       const Mask& mask, Index first_col) {
@@ -40,6 +40,8 @@ HWY_INLINE void multiply_masked_strip(StripProduct<R> strip, const LeftBlock<R>&
   const Range inside = intersect(touched, {ceil_div(in_last.begin, height), in_first.end / height});
   const View<R> real_c(reinterpret_cast<R*>(c.data()), c.rows() * parts, c.cols(), c.ld() * parts);
 
+  const bool adding = strip.beta != 0;
+  const auto alpha = Simd<R>::factor(strip.alpha);
   const bool same_rows = in_first == in_last;
   const auto cut_tile = [&](Index tile) MESHLA_SIMD_LAMBDA {
     const Range rows{tile * height, std::min(real_c.rows(), (tile + 1) * height)};
@@ -51,9 +53,10 @@ HWY_INLINE void multiply_masked_strip(StripProduct<R> strip, const LeftBlock<R>&
       const Range kept = intersect(rows, same_rows ? in_first : rows_in(j));
       const R* const sums = buffer + j * height;
       R* const column = real_c.column(j);
-      for (Index i = kept.begin; i < kept.end; ++i) {
-        column[i] = (strip.beta == 0 ? 0 : column[i]) + strip.alpha * sums[i - rows.begin];
-      }
+      Simd<R>::for_each(kept, [&](Index i, auto at) MESHLA_SIMD_LAMBDA {
+        const auto old = adding ? at.load(column + i) : Simd<R>::zero();
+        at.store(alpha.add_to(old, at.load(sums + (i - rows.begin))), column + i);
+      });
     }
   };
 

@@ -15,9 +15,11 @@ namespace meshla::host::HWY_NAMESPACE {
 inline constexpr int tile_vectors = has_32_registers ? 3 : 2;
 inline constexpr int tile_cols = has_32_registers ? 8 : 6;
 template <class R>
-inline constexpr Index tile_rows = tile_vectors* Simd<R>::width;
-/// With 16 registers, unrolling makes GCC spill one of the sums in the inner loop.
-inline constexpr int unrolled_steps = has_32_registers ? 4 : 1;
+inline constexpr Index tile_rows = (tile_vectors * Simd<R>::width);
+/// With 16 registers, more than two steps make GCC spill one of the sums in the inner loop.
+inline constexpr int unrolled_steps = has_32_registers ? 4 : 2;
+/// In a shallower product, fetching the next strip of b ahead costs more than it saves.
+inline constexpr Index prefetching_depth = has_32_registers ? 0 : 128;
 
 /// Tiles of a, one below the other: entry (i, p) of tile t is at first[t * tile_step + p * step +
 /// i].
@@ -93,9 +95,11 @@ HWY_NOINLINE void multiply_strip(const StripProduct<R>& strip) {
       asm("" : "+r"(a), "+r"(b));
     };
     Index left = strip.depth;
-    for (; left >= unrolled_steps; left -= unrolled_steps, ahead += unrolled_steps) {
-      __builtin_prefetch(ahead, 0, 2);
-      unrolled<unrolled_steps>(step);
+    if (left >= prefetching_depth) {
+      for (; left >= unrolled_steps; left -= unrolled_steps, ahead += unrolled_steps) {
+        __builtin_prefetch(ahead, 0, 2);
+        unrolled<unrolled_steps>(step);
+      }
     }
     for (; left > 0; --left) step(0);
 
