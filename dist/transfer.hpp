@@ -76,7 +76,7 @@ template <class Matrix>
 Matrix aligned(Lane& lane, const Matrix& a, const Axis& rows, const Axis& cols) {
   if (a.row_axis().aligned_with(rows) && a.col_axis().aligned_with(cols)) return a;
   using T = std::remove_cvref_t<decltype(*a.local().data())>;
-  const MatrixRef<T> copy = temporary<T>(lane, a.grid(), rows, cols);
+  MatrixRef<T> copy = temporary<T>(lane, a.grid(), rows, cols);
   transfer(lane, a, copy);
   return copy;
 }

@@ -21,7 +21,7 @@ struct LuInfo {
 template <Scalar T>
 LuInfo factor_lu(const MatrixRef<T>& a, Pivoting pivoting = Pivoting::partial);
 
-/// b = P b, or going backward, P^T b.
+/// b = P b, or going backward, P^T b. No pivot lies above its step.
 template <Scalar T>
 void swap_rows(std::span<const Index> pivots, Direction direction, const MatrixRef<T>& b);
 

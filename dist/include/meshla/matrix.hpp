@@ -108,7 +108,7 @@ Layout layout_of(const ConstMatrixRef<T>& a) {
 template <Scalar T>
 Matrix<T> clone(const ConstMatrixRef<T>& a);
 
-/// to = op(from), between any two layouts, and any two grids over the same ranks in the same order.
+/// to = op(from), between any layouts, and grids with the same backend and ranks in the same order.
 template <Scalar T>
 void redistribute(const ConstMatrixRef<T>& from, const MatrixRef<T>& to, Op op = Op::none);
 

@@ -20,10 +20,13 @@ std::vector<Dense> factor(MeshBackend& backend, Random random, Index m, Index n,
     return GuardedArray<T>(backend, backend.queue(), a, 3);
   };
   const Dense a = random.matrix(m, n);
-  Index breakdown = Breakdown::none;
+  // In the backend's own memory, since the modelled time of a put depends on its alignment.
+  const Memory integers = backend.allocate((n + 1) * sizeof(Index));
+  const std::span pivots(reinterpret_cast<Index*>(integers.get()), n);
+  Index& breakdown = pivots.data()[n];
+  breakdown = Breakdown::none;
 
   const auto lu = on_mesh(a);
-  std::vector<Index> pivots(n);
   kernels.lu(Pivoting::partial, lu.view(), {pivots.data(), n}, {&breakdown});
   EXPECT_TRUE(is_lu_of(a, lu.read(), pivots, Pivoting::partial, random.type()));
 
