@@ -52,8 +52,8 @@ std::optional<Index> factor_cholesky(const MatrixRef<T>& a, Uplo uplo) {
   // The upper factor is the adjoint of the lower one, so its block rows are panels.
   const Axis& rows = lower ? a.row_axis() : a.col_axis();
   const Axis& columns = lower ? a.col_axis() : a.row_axis();
-  const Factorization<T> plan{"Cholesky", a, lower ? Op::none : Op::adjoint,
-                              plan_recursive_steps(grid, rows, columns)};
+  const StepPlan<T> plan{"Cholesky", a, lower ? Op::none : Op::adjoint,
+                         plan_recursive_steps(grid, rows, columns)};
   const bool one_recursion = sole_holder(a) && plan.steps.size() == 1;
   const Call call(a.grid(), one_recursion ? 0 : plan.workspace());
   const FirstBreakdown breakdown(call.lane());

@@ -59,8 +59,7 @@ template <Scalar T>
 LuInfo factor_lu(const MatrixRef<T>& a, Pivoting pivoting) {
   GridState& grid = a.grid().state();
   const Index count = std::min(a.rows(), a.cols());
-  const Factorization<T> plan{"LU", a, Op::none,
-                              plan_recursive_steps(grid, a.row_axis(), a.col_axis())};
+  const StepPlan<T> plan{"LU", a, Op::none, plan_recursive_steps(grid, a.row_axis(), a.col_axis())};
   const Tuning& tuning = grid.tuning();
   const Index gathered = a.row_axis().processes() == 1
                              ? 0

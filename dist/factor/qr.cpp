@@ -32,8 +32,8 @@ template <Scalar T>
 std::vector<T> factor_qr(const MatrixRef<T>& a) {
   const Tuning& tuning = a.grid().tuning();
   const Index count = std::min(a.rows(), a.cols());
-  const Factorization<T> plan{"QR", a, Op::none,
-                              plan_steps(tuning, a.col_axis(), count, tuning.qr_panel(count)), 2};
+  const StepPlan<T> plan{"QR", a, Op::none,
+                         plan_steps(tuning, a.col_axis(), count, tuning.qr_panel(count)), 2};
   const Index scalars = count + qr_panel_workspace(tuning, a.row_axis(), widest(plan.steps));
   const Call call(a.grid(), plan.workspace() + scalars * Index{sizeof(T)});
   const View<T> tau = call.lane().scratch.take<T>(1, count);

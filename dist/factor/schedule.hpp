@@ -11,7 +11,7 @@ namespace meshla {
 
 /// A right-looking factorization of op(a), panel by panel.
 template <Scalar T>
-struct Factorization {
+struct StepPlan {
   std::string_view name;
   MatrixRef<T> a;
   Op op = Op::none;
@@ -41,7 +41,7 @@ struct Stages {
 /// Runs the steps with a look-ahead of one: the next panel is updated, factored and sent off first,
 /// so that its latency hides behind the rest of the update.
 template <Scalar T>
-void run_with_lookahead(const Factorization<T>& plan, const Stages<T>& stages) {
+void run_with_lookahead(const StepPlan<T>& plan, const Stages<T>& stages) {
   if (plan.steps.empty()) return;
   GridState& grid = plan.a.grid().state();
   Lane& bulk = grid.lane();
