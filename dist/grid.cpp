@@ -55,10 +55,10 @@ bool has_positive_sizes(const Tuning& tuning) {
 GridShape GridShape::for_matrix(int ranks, Index m, Index n) {
   // The bytes that a rank receives, with a panel's own work weighing against many process rows.
   const double tallness = m >= 8 * n && n > 0 ? static_cast<double>(m) / static_cast<double>(n) : 1;
-  const auto cost = [&](int rows) { return tallness / rows + 1.5 * rows / ranks; };
+  const auto cost = [&](int height) { return tallness / height + 1.5 * height / ranks; };
   int best = 1;
-  for (int rows = 2; rows <= ranks; ++rows) {
-    if (ranks % rows == 0 && cost(rows) < cost(best)) best = rows;
+  for (int height = 2; height <= ranks; ++height) {
+    if (ranks % height == 0 && cost(height) < cost(best)) best = height;
   }
   return {best, ranks / best};
 }
