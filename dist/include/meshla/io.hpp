@@ -2,6 +2,7 @@
 
 #include <mpi.h>
 
+#include <optional>
 #include <string>
 
 #include "meshla/matrix.hpp"
@@ -19,6 +20,8 @@ struct MatrixDescription {
   bool is_complex = false;
   /// A NumPy array with one dimension, which is read as one column.
   bool one_dimensional = false;
+  /// About how many entries are stored, for a file with coordinates or a sparse generator.
+  std::optional<Index> sparse_entries{};
 };
 
 /// Reads only the header, so that the grid and the scalar type can be chosen to suit. Collective.

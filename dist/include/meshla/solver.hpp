@@ -18,6 +18,18 @@ enum class Method {
   lu,
   cholesky,
   qr,
+  cg,  ///< These three need a sparse matrix.
+  gmres,
+  bicgstab,
+};
+
+constexpr bool is_iterative(Method method) { return method >= Method::cg; }
+
+enum class Preconditioner {
+  automatic,
+  none,
+  jacobi,
+  ilu,  ///< ILU(0) of each rank's diagonal block, or IC(0) under CG.
 };
 
 enum class Status {
@@ -25,17 +37,27 @@ enum class Status {
   singular,               ///< To working precision.
   not_positive_definite,  ///< Only when Cholesky was asked for.
   rank_deficient,         ///< For a matrix that is not square.
-  breakdown,              ///< A zero pivot in LU without pivoting.
+  breakdown,              ///< A zero pivot in LU without pivoting, or in a Krylov recurrence.
   inaccurate,             ///< The method is unstable on this system, or the solution overflows.
+  not_converged,          ///< A Krylov method ran out of iterations, or stagnated.
 };
 
 std::string_view to_string(Method method);
+std::string_view to_string(Preconditioner preconditioner);
 std::string_view to_string(Status status);
 
 struct SolverOptions {
   Method method = Method::automatic;
   /// For LU.
   Pivoting pivoting = Pivoting::partial;
+
+  /// For Krylov methods: the goal for |b - A x| / |b| in the 2-norm. Without one it is 1e-10, and
+  /// the componentwise backward error must reach 1e-8 too (1e-5 and 1e-4 in single precision).
+  std::optional<double> tolerance{};
+  Index max_iterations = 10000;
+  Preconditioner preconditioner = Preconditioner::automatic;
+  /// The iterations after which GMRES restarts.
+  Index restart = 30;
 };
 
 /// The same on every rank. Of several right-hand sides, the worst counts.
@@ -60,6 +82,15 @@ struct Report {
   std::optional<double> residual_norm{};
   int refinements = 0;
 
+  /// These are about the last Krylov method, and absent if the method is direct.
+  std::optional<Index> iterations{};
+  /// |b - A x| / |b| in the 2-norm, computed afresh from x.
+  std::optional<double> relative_residual{};
+  std::optional<Preconditioner> preconditioner{};
+  /// The method's own estimate of the relative residual, at the start and after each iteration. It
+  /// stays if a direct method took over.
+  std::vector<double> history{};
+
   /// Wall time on the slowest rank.
   double seconds = 0;
 
@@ -73,6 +104,9 @@ struct Solution {
   Report report;
 };
 
+template <Scalar T>
+class SparseMatrix;
+
 /// Factors once and solves many times: exactly, in the least-squares sense if A is tall, or with
 /// the least norm if it is wide. It holds A and one copy. A numerical failure is a status in a
 /// report; entries that are not finite, or a method that does not apply, are an input error.
@@ -80,6 +114,9 @@ template <Scalar T>
 class Solver {
  public:
   explicit Solver(Matrix<T> a, const SolverOptions& options = {});
+  /// Tries Krylov methods, and keeps their preconditioner. Under Method::automatic it turns to a
+  /// dense copy if they fail and that fits in memory.
+  explicit Solver(SparseMatrix<T> a, const SolverOptions& options = {});
   Solver(Solver&&) noexcept;
   Solver& operator=(Solver&&) noexcept;
   ~Solver();
@@ -90,6 +127,10 @@ class Solver {
                             const Layout& layout = {});
 
   ConstMatrixRef<T> matrix() const;
+  Index rows() const;
+  Index cols() const;
+  /// The bytes that it holds on this rank, in host and backend memory.
+  double bytes_held() const;
   /// About the factorization alone.
   const Report& report() const;
 

@@ -16,6 +16,13 @@ namespace meshla {
 /// A block of memory that frees itself, aligned to 64 bytes or more. Its contents start undefined.
 using Memory = std::unique_ptr<std::byte[], std::function<void(std::byte*)>>;
 
+template <Scalar T>
+class SparseKernels;
+
+template <template <class> class Set>
+using ForEachScalar =
+    std::tuple<Set<float>*, Set<double>*, Set<std::complex<float>>*, Set<std::complex<double>>*>;
+
 /// Work runs in the order in which it was queued, but possibly after the call has returned.
 class Queue {
  public:
@@ -24,6 +31,11 @@ class Queue {
   template <Scalar T>
   Kernels<T>& kernels() {
     return *std::get<Kernels<T>*>(all_kernels());
+  }
+
+  template <Scalar T>
+  SparseKernels<T>& sparse_kernels() {
+    return *std::get<SparseKernels<T>*>(all_sparse_kernels());
   }
 
   /// Host to backend. The source may be reused once the call returns.
@@ -45,10 +57,11 @@ class Queue {
   virtual void finish() = 0;
 
  protected:
-  using AllKernels = std::tuple<Kernels<float>*, Kernels<double>*, Kernels<std::complex<float>>*,
-                                Kernels<std::complex<double>>*>;
+  using AllKernels = ForEachScalar<Kernels>;
+  using AllSparseKernels = ForEachScalar<SparseKernels>;
 
   virtual AllKernels all_kernels() = 0;
+  virtual AllSparseKernels all_sparse_kernels() { return {}; }
   virtual void upload_bytes(View<const std::byte> from, View<std::byte> to) = 0;
   virtual void download_bytes(View<const std::byte> from, View<std::byte> to) = 0;
 
