@@ -65,7 +65,7 @@ class CudaKernels final : public Kernels<T> {
   void gemm(T alpha, Op op_a, View<const T> a, Op op_b, View<const T> b, T beta, View<T> c,
             const Mask& mask) override {
     if (alpha == T(0) || op_cols(op_a, a) == 0) return add(0, c, beta, c, mask);
-    products_.gemm({alpha, op_a, a, op_b, b, beta, c}, mask);
+    products_.gemm({alpha, op_a, a, op_b, b, beta, c, mask});
   }
 
   void trsm(Side side, Triangle triangle, View<const T> a, View<T> b) override {

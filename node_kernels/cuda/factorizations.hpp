@@ -83,7 +83,7 @@ class Factorizations {
 
       // The product is small and deep, so the blocks share its terms.
       auto product = Products<T>::kernel_for(
-          {1, Op::adjoint, reflectors, Op::none, below, 0, {spare, own.size(), n}}, {});
+          {1, Op::adjoint, reflectors, Op::none, below, 0, {spare, own.size(), n}});
       const Index wanted =
           std::min<Index>(ceil_div(crossover::qr_product_blocks, product.tiles), room / (leaf * n));
       product.slice = round_up(ceil_div(below.rows(), wanted), Tile<V>::chunk);

@@ -17,14 +17,14 @@ class Products {
  public:
   Products(Launcher& launcher, Kernels<T>& kernels) : launcher_(launcher), kernels_(kernels) {}
 
-  void gemm(const Product<T>& p, const Mask& mask) {
+  void gemm(const Product<T>& p) {
     if (p.c.empty()) return;
     const Range cols{0, p.c.cols()};
     const Range rows{0, p.c.rows()};
-    const Range first = mask.rows_in_column(0, rows.end);
-    const Range last = mask.rows_in_column(cols.end - 1, rows.end);
+    const Range first = p.mask.rows_in_column(0, rows.end);
+    const Range last = p.mask.rows_in_column(cols.end - 1, rows.end);
     const auto part = [&](Range is, Range js) {
-      if (!is.empty()) gemm(p.block(is, js), mask.from(is.begin, js.begin));
+      if (!is.empty()) gemm(p.block(is, js));
     };
     // Cuts keep the alignment that the fastest kernels of cuBLAS need.
     const Range reach{first.begin / cut * cut, last.end};
@@ -32,16 +32,16 @@ class Products {
                        first.end == rows.end ? rows.end : (first.end - 1) / cut * cut};
 
     if (reach != rows) return part(reach, cols);
-    if (is_small(p)) return multiply(p, mask);
+    if (is_small(p)) return multiply(p);
     if (inside == rows) return launcher_.stream().gemm(p);
     if (inside.size() >= 2 * cut) {
       part({0, inside.begin}, cols);
       part(inside, cols);
       return part({inside.end, rows.end}, cols);
     }
-    if (cols.size() <= crossover::own_edge_columns) return multiply(p, mask);
+    if (cols.size() <= crossover::own_edge_columns) return multiply(p);
     if constexpr (!Complex<T>) {
-      if (const auto uplo = symmetric_triangle(p, mask)) {
+      if (const auto uplo = symmetric_triangle(p)) {
         return launcher_.stream().syrk(*uplo, p);
       }
     }
@@ -72,8 +72,8 @@ class Products {
                                  std::max(some.cols(), full.cols()), {},
                                  SpellOutTriangle<V>{triangle, numbers(block), numbers(full),
                                                      numbers(View<const T>(some)), numbers(copy)});
-        if (side == Side::left) return gemm({1, triangle.op, full, Op::none, copy, 0, some}, {});
-        gemm({1, Op::none, copy, triangle.op, full, 0, some}, {});
+        if (side == Side::left) return gemm({1, triangle.op, full, Op::none, copy, 0, some});
+        gemm({1, Op::none, copy, triangle.op, full, 0, some});
       });
     };
     recursive::triangular<T>(kernels_, recursive::Leaf{512, by_gemm},
@@ -81,13 +81,13 @@ class Products {
   }
 
   /// Our kernel for a product.
-  static Multiply<V> kernel_for(const Product<T>& p, const Mask& mask) {
+  static Multiply<V> kernel_for(const Product<T>& p) {
     return {number(p.alpha),
             Strided<V>::of(p.op_a, numbers(p.a)),
             Strided<V>::of(p.op_b, numbers(p.b)).transposed(),
             number(p.beta),
             numbers(p.c),
-            mask};
+            p.mask};
   }
 
  private:
@@ -99,8 +99,9 @@ class Products {
   }
 
   /// Which triangle of a symmetric result the mask is, if it is one.
-  static std::optional<Uplo> symmetric_triangle(const Product<T>& p, const Mask& mask) {
+  static std::optional<Uplo> symmetric_triangle(const Product<T>& p) {
     const Index order = p.c.rows();
+    const Mask& mask = p.mask;
     if (p.a.data() != p.b.data() || p.a.ld() != p.b.ld() || p.c.cols() != order ||
         (p.op_a == Op::none) == (p.op_b == Op::none) || mask.rows.gap != 0 || mask.cols.gap != 0) {
       return std::nullopt;
@@ -111,7 +112,7 @@ class Products {
     return std::nullopt;
   }
 
-  void multiply(const Product<T>& p, const Mask& mask) { launcher_.run(kernel_for(p, mask)); }
+  void multiply(const Product<T>& p) { launcher_.run(kernel_for(p)); }
 
   template <class Visit>
   static void for_each_system(Side side, View<T> b, Index most, Visit visit) {

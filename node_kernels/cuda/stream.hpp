@@ -3,6 +3,7 @@
 #include <cstddef>
 
 #include "meshla/backend.hpp"
+#include "node_kernels/common/product.hpp"
 
 namespace meshla::cuda {
 
@@ -26,31 +27,6 @@ struct Launch {
   Crew crew = Crew::independent;
 };
 
-/// c = alpha op_a(a) op_b(b) + beta c
-template <Scalar T>
-struct Product {
-  T alpha;
-  Op op_a;
-  View<const T> a;
-  Op op_b;
-  View<const T> b;
-  T beta;
-  View<T> c;
-
-  Index depth() const { return op_cols(op_a, a); }
-
-  Product block(Range rows, Range cols) const {
-    const Range all{0, depth()};
-    return {alpha,
-            op_a,
-            op_block(op_a, a, rows, all),
-            op_b,
-            op_block(op_b, b, all, cols),
-            beta,
-            c.block(rows, cols)};
-  }
-};
-
 /// A CUDA stream and cuBLAS, as the kernels need them. It is not a virtual interface: the module
 /// and the tests' stand-in for a GPU each define it for themselves.
 class Stream {
@@ -69,6 +45,7 @@ class Stream {
   void upload(View<const std::byte> from, View<std::byte> to);
   void clear(void* first, std::size_t bytes);
 
+  /// All of the product, whatever its mask.
   template <Scalar T>
   void gemm(const Product<T>& product);
   /// One triangle of a product whose second factor is the transpose of the first.
