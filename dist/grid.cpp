@@ -1,5 +1,7 @@
 #include "meshla/grid.hpp"
 
+#include <dlfcn.h>
+
 #include <cstdlib>
 #include <limits>
 
@@ -50,6 +52,13 @@ bool has_positive_sizes(const Tuning& tuning) {
                    tuning.one_panel_order, tuning.gathered_leaf, tuning.qr_row_block}) > 0;
 }
 
+/// Open MPI and MPICH both have this function. It is looked up, since the MPI that runs need not be
+/// the one that was built against.
+bool mpi_takes_cuda_memory() {
+  auto* const query = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support"));
+  return query != nullptr && query() == 1;
+}
+
 }  // namespace
 
 GridShape GridShape::for_matrix(int ranks, Index m, Index n) {
@@ -86,8 +95,12 @@ GridState::GridState(MPI_Comm comm, const GridOptions& options)
             "the {} backend has no modelled time to trace", backend_->name());
     require(has_positive_sizes(tuning_), "each size in the tuning table must be at least 1");
   });
+  const bool offered =
+      tuning_.device_messages && backend_->has_cuda_memory() && mpi_takes_cuda_memory();
+  const bool mpi_accessible =
+      all_.all_reduced<Index>(Reduce::min, offered ? 1 : 0) == 1 || backend_->host_accessible();
   const auto lane_on = [&](Queue& queue) {
-    return std::make_unique<Lane>(Lane{queue, backend_->host_accessible()});
+    return std::make_unique<Lane>(Lane{queue, backend_->host_accessible(), mpi_accessible});
   };
   lane_ = lane_on(backend_->queue());
   if (&backend_->priority_queue() != &backend_->queue()) {

@@ -14,6 +14,8 @@ namespace meshla {
 struct Lane {
   Queue& queue;
   bool host_accessible;
+  /// Whether MPI can send and receive backend memory. Its collectives need `host_accessible`.
+  bool mpi_accessible = host_accessible;
   /// Backend memory.
   Arena scratch{};
   /// Host memory, for messages; empty if the backend's own memory serves.

@@ -19,19 +19,22 @@ class Messages {
 
   template <class T>
   void send(View<T> data, std::span<const int> to) {
-    const std::span<const std::byte> bytes = outgoing(data);
+    const std::span<const std::byte> bytes = outgoing(data, lane_.mpi_accessible);
     for (const int rank : to) comm_.start_send(bytes, rank, requests_);
   }
 
   template <class T>
   void receive(View<T> data, int from) {
-    comm_.start_receive(incoming(data), from, requests_);
+    comm_.start_receive(incoming(data, lane_.mpi_accessible), from, requests_);
   }
 
   template <class T>
   void broadcast(View<T> data, int root) {
     if (comm_.size() == 1) return;
-    comm_.start_broadcast(comm_.rank() == root ? outgoing(data) : incoming(data), root, requests_);
+    // Open MPI's non-blocking collectives take no device pointers.
+    const bool direct = lane_.host_accessible;
+    comm_.start_broadcast(comm_.rank() == root ? outgoing(data, direct) : incoming(data, direct),
+                          root, requests_);
   }
 
   Requests& requests() { return requests_; }
@@ -52,24 +55,24 @@ class Messages {
   }
 
   /// Where MPI may read or write the message from now on.
-  View<std::byte> reachable(View<std::byte> bytes) {
-    if (!lane_.host_accessible) return staging_.take<std::byte>(bytes.rows(), 1);
+  View<std::byte> reachable(View<std::byte> bytes, bool direct) {
+    if (!direct) return staging_.take<std::byte>(bytes.rows(), 1);
     lane_.queue.finish();
     return bytes;
   }
 
   template <class T>
-  std::span<std::byte> outgoing(View<T> data) {
-    const View<std::byte> host = reachable(bytes_of(data));
-    if (!lane_.host_accessible) lane_.queue.download(bytes_of(data), host);
-    return {host.data(), static_cast<std::size_t>(host.rows())};
+  std::span<std::byte> outgoing(View<T> data, bool direct) {
+    const View<std::byte> buffer = reachable(bytes_of(data), direct);
+    if (!direct) lane_.queue.download(bytes_of(data), buffer);
+    return {buffer.data(), static_cast<std::size_t>(buffer.rows())};
   }
 
   template <class T>
-  std::span<std::byte> incoming(View<T> data) {
-    const View<std::byte> host = reachable(bytes_of(data));
-    if (!lane_.host_accessible) arrivals_.emplace_back(host, bytes_of(data));
-    return {host.data(), static_cast<std::size_t>(host.rows())};
+  std::span<std::byte> incoming(View<T> data, bool direct) {
+    const View<std::byte> buffer = reachable(bytes_of(data), direct);
+    if (!direct) arrivals_.emplace_back(buffer, bytes_of(data));
+    return {buffer.data(), static_cast<std::size_t>(buffer.rows())};
   }
 
   Lane& lane_;

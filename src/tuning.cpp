@@ -27,9 +27,10 @@ class Reader {
     for (const auto& [key, value] : table) {
       if (key == "block" || key == "qr_panel") {
         (key == "block" ? tuning.block : tuning.qr_panel) = steps(key, value);
-      } else if (key == "keep_distributed") {
+      } else if (key == "keep_distributed" || key == "device_messages") {
         check(value.is_boolean(), key, value, "must be true or false");
-        tuning.keep_distributed = value.value_or(false);
+        (key == "keep_distributed" ? tuning.keep_distributed : tuning.device_messages) =
+            value.value_or(false);
       } else {
         const auto size = sizes.find(key.str());
         check(size != sizes.end(), key, value, "is not a tuning key");

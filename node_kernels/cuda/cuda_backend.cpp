@@ -90,6 +90,7 @@ class CudaBackend final : public Backend {
   }
 
   bool host_accessible() const override { return false; }
+  bool has_cuda_memory() const override { return true; }
   Index column_alignment() const override { return 128; }
   Memory allocate(std::size_t bytes) override { return allocate_on(device_, bytes); }
   Memory allocate_staging(std::size_t bytes) override { return allocate_pinned(device_, bytes); }

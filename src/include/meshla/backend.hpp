@@ -96,6 +96,8 @@ class Backend {
 
   /// Whether the host, and so MPI, can read and write backend memory.
   virtual bool host_accessible() const = 0;
+  /// Whether backend memory is CUDA's, which some MPIs can reach although the host cannot.
+  virtual bool has_cuda_memory() const { return false; }
 
   /// These two throw a resource error when memory runs out.
   virtual Memory allocate(std::size_t bytes) = 0;

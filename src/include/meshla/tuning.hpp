@@ -31,6 +31,7 @@ struct Tuning {
   Index qr_row_block = 0;
   Index shared_panel_bytes = 0;
   bool keep_distributed = false;
+  bool device_messages = false;
 };
 
 /// The built-in table for `backend`, overridden by the keys of the TOML file at `config_path`, if
