@@ -85,8 +85,8 @@ ConstMatrixRef<T> ConstMatrixRef<T>::block(Range rows, Range cols) const {
 }
 
 template <Scalar T>
-Matrix<T>::Matrix(MatrixRef<T> entries, Memory storage)
-    : MatrixRef<T>(std::move(entries)), storage_(std::move(storage)) {}
+Matrix<T>::Matrix(MatrixRef<T> entries, Index capacity)
+    : MatrixRef<T>(std::move(entries)), capacity_(capacity) {}
 
 template <Scalar T>
 Matrix<T>::Matrix(const Grid& grid, Index rows, Index cols, const Layout& layout)
@@ -96,24 +96,33 @@ Matrix<T>::Matrix(const Grid& grid, Index rows, Index cols, const Layout& layout
   if (static_cast<double>(rows) * static_cast<double>(cols) * sizeof(T) > 0x1p24) {
     grid.require_memory(bytes, fmt::format("a {} x {} matrix", rows, cols));
   }
-  grid.all_or_none([&] { storage_ = grid.backend().allocate(static_cast<std::size_t>(bytes)); });
-  MatrixRef<T>::operator=(
-      stored_at(*this, reinterpret_cast<T*>(storage_.get()), this->local().ld()));
+  grid.all_or_none([&] {
+    const Memory& memory =
+        storage_.emplace(grid.backend().allocate(static_cast<std::size_t>(bytes)));
+    MatrixRef<T>::operator=(
+        stored_at(*this, reinterpret_cast<T*>(memory.get()), this->local().ld()));
+  });
+  capacity_ = static_cast<Index>(bytes) / Index{sizeof(T)};
   grid.backend().queue().kernels<T>().fill(0, this->local(), {});
   grid.backend().queue().finish();
 }
 
 template <Scalar T>
 Matrix<T> Matrix<T>::wrap(const Grid& grid, Index rows, Index cols, const Layout& layout, T* local,
-                          Index ld) {
+                          Index ld, Index capacity) {
   const MatrixRef<T> a = stored_at(outline<T>(grid, rows, cols, layout), local, ld);
   grid.all_or_none([&] {
+    require(capacity == 0 || (capacity > 0 && local != nullptr),
+            "rank {} wraps an array that cannot have a capacity of {}", grid.rank(), capacity);
     if (a.local().empty()) return;
     require(local != nullptr, "rank {} wraps a null pointer, but holds entries", grid.rank());
     require(ld >= a.local().rows(), "rank {} has a leading dimension of {} for {} local rows",
             grid.rank(), ld, a.local().rows());
+    require(capacity == 0 || capacity / ld >= a.local().cols(),
+            "rank {} has a capacity of {} for {} local columns with a leading dimension of {}",
+            grid.rank(), capacity, a.local().cols(), ld);
   });
-  return {a, nullptr};
+  return {a, capacity == 0 && a.local().contiguous() ? a.local().size() : capacity};
 }
 
 template <Scalar T>

@@ -5,7 +5,8 @@ target_sources(meshla PRIVATE
   host/host_backend.cpp
   host/host_kernels.cpp
   host/team.cpp
-  host/tile_kernels.cpp)
+  host/tile_kernels.cpp
+  host/transposition.cpp)
 target_link_libraries(meshla PRIVATE Boost::context hwy::hwy OpenMP::OpenMP_CXX)
 
 # Complex numbers need two lanes, so x86 starts at SSSE3 and not at Highway's one-lane target.

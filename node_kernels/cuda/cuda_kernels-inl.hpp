@@ -44,6 +44,16 @@ class CudaKernels final : public Kernels<T> {
     });
   }
 
+  Index transposition_workspace(Index rows, Index cols, Index /*ld*/) const override {
+    return rows * cols * Index{sizeof(T)};
+  }
+
+  void transpose_in_place(Op op, View<T> a, std::byte* workspace) override {
+    const View<T> result(reinterpret_cast<T*>(workspace), a.cols(), a.rows());
+    copy(op, a, result, {});
+    copy(Op::none, result, {a.data(), a.cols(), a.rows()}, {});
+  }
+
   void add(T alpha, View<const T> x, T beta, View<T> y, const Mask& mask) override {
     if (alpha == T(0) && beta == T(1)) return;
     for_each_entry(y, mask, Add<V>{number(alpha), numbers(x), number(beta), numbers(y)});

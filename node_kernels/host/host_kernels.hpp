@@ -17,6 +17,8 @@ class HostKernels final : public Kernels<T> {
   void copy(Op op, View<const T> from, View<T> to, const Mask& mask) override;
   void copy_runs(View<const T> from, std::span<const Run> rows, std::span<const Run> cols,
                  View<T> to) override;
+  Index transposition_workspace(Index rows, Index cols, Index ld) const override;
+  void transpose_in_place(Op op, View<T> a, std::byte* workspace) override;
   void add(T alpha, View<const T> x, T beta, View<T> y, const Mask& mask) override;
   void map(Entrywise f, View<const T> from, View<T> to, const Mask& mask) override;
   void scale(const Real<T>* row_factors, const Real<T>* col_factors, View<T> a) override;

@@ -15,6 +15,9 @@ class SynchronousBackend : public Backend, protected Queue {
   bool host_accessible() const override { return true; }
   Memory allocate(std::size_t bytes) override { return host::allocate(bytes); }
   Memory allocate_staging(std::size_t bytes) override { return host::allocate(bytes); }
+  bool try_resize(Memory& block, std::size_t bytes) override {
+    return host::try_resize(block, bytes);
+  }
   std::size_t available_memory() const override { return machine::available_memory(); }
   int memory_pool() const override { return 0; }
   Queue& queue() override { return *this; }

@@ -12,6 +12,8 @@ namespace meshla::host {
 
 /// Page-aligned, and backed by huge pages if large. Throws a resource error.
 Memory allocate(std::size_t bytes);
+/// As Backend::try_resize. Large blocks can.
+bool try_resize(Memory& block, std::size_t bytes);
 
 /// The threads of one rank, each with its packing space.
 class Team {

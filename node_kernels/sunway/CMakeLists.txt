@@ -2,6 +2,7 @@ target_sources(meshla PRIVATE
   backend.cpp
   mesh_kernels.cpp
   study.cpp
+  transposition.cpp
   emulator/checks.cpp
   emulator/core.cpp
   emulator/cpe.cpp

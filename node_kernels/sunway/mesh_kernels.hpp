@@ -48,6 +48,8 @@ class MeshKernels final : public Kernels<T> {
     blas_.swap_rows(pivots, direction, a);
   }
 
+  Index transposition_workspace(Index rows, Index cols, Index ld) const override;
+  void transpose_in_place(Op op, View<T> a, std::byte* workspace) override;
   void lu(Pivoting pivoting, View<T> a, Pivots pivots, Breakdown breakdown) override;
   void cholesky(Uplo uplo, View<T> a, Breakdown breakdown) override;
   void qr(View<T> v, View<T> r, View<T> t) override;

@@ -103,6 +103,12 @@ class LateKernels final : public Kernels<T> {
                  View<T> to) override {
     defer(&Host::copy_runs, from, rows, cols, to);
   }
+  Index transposition_workspace(Index rows, Index cols, Index ld) const override {
+    return host_.transposition_workspace(rows, cols, ld);
+  }
+  void transpose_in_place(Op op, View<T> a, std::byte* workspace) override {
+    defer(&Host::transpose_in_place, op, a, workspace);
+  }
   void add(T alpha, View<const T> x, T beta, View<T> y, const Mask& mask) override {
     defer(&Host::add, alpha, x, beta, y, mask);
   }

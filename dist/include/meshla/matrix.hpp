@@ -86,16 +86,29 @@ class Matrix : public MatrixRef<T> {
   Matrix(const Grid& grid, Index rows, Index cols, const Layout& layout = {});
 
   /// Works in the caller's column-major array, in backend memory, which must outlive the matrix.
+  /// `capacity` is how many entries of the array `transpose_in_place` may overwrite. The default,
+  /// 0, allows it only the matrix's own entries, and then only if no gaps lie between the columns.
   static Matrix wrap(const Grid& grid, Index rows, Index cols, const Layout& layout, T* local,
-                     Index ld);
+                     Index ld, Index capacity = 0);
 
   /// The bytes that the constructor would allocate on this rank.
   static double local_bytes(const Grid& grid, Index rows, Index cols, const Layout& layout = {});
 
- private:
-  Matrix(MatrixRef<T> entries, Memory storage);
+  /// Becomes op(itself) without a second copy, on the same grid with the same `layout_of`, and with
+  /// no gaps between its local columns. References to it, and to blocks of it, are then invalid.
+  /// Throws, with the entries unchanged, if a wrapped array is too small or memory runs out.
+  void transpose_in_place(Op op = Op::transpose);
 
-  Memory storage_;
+ private:
+  Matrix(MatrixRef<T> entries, Index capacity);
+
+  /// Makes the storage hold at least `entries`, on this rank alone, and keeps the matrix.
+  void reserve(Index entries);
+
+  /// Empty if the matrix wraps an array.
+  std::optional<Memory> storage_;
+  /// The entries that there is room for, from the first local one on.
+  Index capacity_ = 0;
 };
 
 /// The block sizes of `a`, and the processes that hold its first entry.

@@ -104,6 +104,10 @@ class Backend {
   /// Host memory that uploads and downloads are fastest with.
   virtual Memory allocate_staging(std::size_t bytes) = 0;
 
+  /// Makes a block from `allocate` longer or shorter, if that can be done without a copy. The block
+  /// keeps its contents, but perhaps not its address. No queued work may be using it.
+  virtual bool try_resize(Memory& /*block*/, std::size_t /*bytes*/) { return false; }
+
   /// The bytes that can still be allocated and used, by all ranks with this `memory_pool` together.
   virtual std::size_t available_memory() const = 0;
   /// Equal on the ranks of a node that draw on the same memory.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <span>
 
 #include "meshla/mask.hpp"
@@ -60,6 +61,13 @@ class Kernels {
   /// Copies the entries that lie in both a row run and a column run.
   virtual void copy_runs(View<const T> from, std::span<const Run> rows, std::span<const Run> cols,
                          View<T> to) = 0;
+
+  /// The bytes of workspace for transposing in place a view with these dimensions.
+  virtual Index transposition_workspace(Index rows, Index cols, Index ld) const = 0;
+
+  /// Leaves op(a), bit for bit and with no gaps between its columns, at `a.data()`. The op is not
+  /// `none`. All ld * cols entries may be overwritten. `workspace` is aligned as by `allocate`.
+  virtual void transpose_in_place(Op op, View<T> a, std::byte* workspace) = 0;
 
   /// y = alpha x + beta y
   virtual void add(T alpha, View<const T> x, T beta, View<T> y, const Mask& mask) = 0;
