@@ -30,6 +30,11 @@ GridShape parse_grid(std::string_view text) {
   return {static_cast<int>(*rows), static_cast<int>(*cols)};
 }
 
+// An empty word is usually a shell variable that was never set.
+void require_filled(const std::string& name, const std::string& text) {
+  require(!text.empty(), "{}: the value is empty", name);
+}
+
 void declare_common(CLI::App& command, CommonFlags& common) {
   command.option_defaults()->group("Common options");
   Flags flags(command);
@@ -51,11 +56,20 @@ void declare_common(CLI::App& command, CommonFlags& common) {
 
 }  // namespace
 
+void Flags::texts(const std::string& name, std::vector<std::string>& values,
+                  const std::string& help, Presence presence) {
+  const auto store = [name, &values](const std::vector<std::string>& words) {
+    for (const std::string& word : words) require_filled(name, word);
+    values = words;
+  };
+  command_.add_option_function<std::vector<std::string>>(name, store, help)
+      ->required(presence == Presence::required);
+}
+
 void Flags::text(const std::string& name, std::string& value, const std::string& help,
                  Presence presence) {
-  // An empty word is usually a shell variable that was never set.
   const auto store = [name, &value](const std::string& text) {
-    require(!text.empty(), "{}: the value is empty", name);
+    require_filled(name, text);
     value = text;
   };
   command_.add_option_function<std::string>(name, store, help)
@@ -73,6 +87,32 @@ void Flags::number(const std::string& name, Index& value, Index least, Index mos
   command_.add_option_function<std::string>(name, store, help)->type_name("N");
 }
 
+void Flags::fraction(const std::string& name, std::optional<double>& value,
+                     const std::string& help) {
+  const auto store = [name, &value](const std::string& text) {
+    double number = 0;
+    const char* const end = text.data() + text.size();
+    require(std::from_chars(text.data(), end, number).ptr == end && number > 0 && number < 1,
+            "{}: '{}' is not a number between 0 and 1, such as 1e-8", name, text);
+    value = number;
+  };
+  command_.add_option_function<std::string>(name, store, help)->type_name("X");
+}
+
+void Flags::bytes(const std::string& name, Index& value, const std::string& help) {
+  const auto store = [name, &value](const std::string& text) {
+    const std::size_t unit = std::string_view("KkMmGgTt").find(text.empty() ? ' ' : text.back());
+    const bool has_unit = unit != std::string_view::npos;
+    const std::size_t shift = has_unit ? 10 * (unit / 2 + 1) : 0;
+    const auto number = parse_number(text.substr(0, text.size() - (has_unit ? 1 : 0)), 0,
+                                     std::numeric_limits<Index>::max() >> shift);
+    require(number.has_value(), "{}: '{}' is not a number of bytes, such as 4096, 512M or 16G",
+            name, text);
+    value = *number << shift;
+  };
+  command_.add_option_function<std::string>(name, store, help)->type_name("SIZE");
+}
+
 void Flags::toggle(const std::string& name, bool& value, const std::string& help) {
   command_.add_flag(name, value, help)->disable_flag_override();
 }
@@ -88,6 +128,31 @@ void Flags::pick(const std::string& name, const std::vector<std::string>& words,
   command_.add_option_function<std::string>(name, store, help)
       ->type_name(fmt::format("{}", fmt::join(words, "|")))
       ->required(presence == Presence::required);
+}
+
+void parse_pairs(const std::vector<std::pair<std::string, std::string>>& pairs,
+                 const std::function<void(Flags&)>& declare) {
+  CLI::App app;
+  app.set_help_flag();
+  Flags flags(app);
+  declare(flags);
+  std::vector<std::string> names;
+  for (const CLI::Option* option : app.get_options()) names.push_back(option->get_single_name());
+
+  std::vector<std::string> words;
+  for (const auto& pair : pairs) {
+    std::string name = pair.first;
+    std::replace(name.begin(), name.end(), '_', '-');
+    require(std::find(names.begin(), names.end(), name) != names.end(),
+            "'{}' is not one of the options {}", pair.first, fmt::join(names, ", "));
+    require_filled(name, pair.second);
+    words.push_back(fmt::format("--{}={}", name, pair.second));
+  }
+  try {
+    app.parse(words);
+  } catch (const CLI::ParseError& error) {
+    fail(Error::Kind::input, "{}", error.what());
+  }
 }
 
 Request parse_command_line(std::span<const std::string> arguments,

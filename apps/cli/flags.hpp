@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -26,9 +27,19 @@ class Flags {
   void text(const std::string& name, std::string& value, const std::string& help,
             Presence presence = Presence::optional);
 
+  /// One or more words.
+  void texts(const std::string& name, std::vector<std::string>& values, const std::string& help,
+             Presence presence = Presence::optional);
+
   /// A whole number from `least` to `most`.
   void number(const std::string& name, Index& value, Index least, Index most,
               const std::string& help);
+
+  /// A real number above 0 and below 1.
+  void fraction(const std::string& name, std::optional<double>& value, const std::string& help);
+
+  /// A number of bytes, which K, M, G or T multiplies by a power of 1024.
+  void bytes(const std::string& name, Index& value, const std::string& help);
 
   void toggle(const std::string& name, bool& value, const std::string& help);
 
@@ -54,5 +65,10 @@ class Flags {
 
   CLI::App& command_;
 };
+
+/// Sets the variables that `declare` binds, from pairs such as {"method", "lu"} that come from
+/// elsewhere than a command line. Throws an input error for an unknown name or a bad value.
+void parse_pairs(const std::vector<std::pair<std::string, std::string>>& pairs,
+                 const std::function<void(Flags&)>& declare);
 
 }  // namespace meshla::cli
