@@ -1,3 +1,5 @@
+#include "dist/io/write.hpp"
+
 #include <optional>
 #include <vector>
 
@@ -12,14 +14,10 @@
 namespace meshla {
 namespace {
 
-/// A file that several ranks encode and that rank 0 writes. Each call is collective.
+/// Bytes that several ranks encode and that rank 0 passes on. Each call is collective.
 class SharedWriter {
  public:
-  SharedWriter(const GridState& grid, const std::string& path) : grid_(grid) {
-    grid_.all_or_none([&] {
-      if (comm_.rank() == 0) file_.emplace(path);
-    });
-  }
+  SharedWriter(const GridState& grid, const io::ByteSink& sink) : grid_(grid), sink_(sink) {}
 
   /// One round: appends what `encode`, which must not communicate, gives on each worker in turn.
   void append(int workers, const std::function<void(std::string& bytes)>& encode) {
@@ -28,16 +26,10 @@ class SharedWriter {
     });
     if (workers > 1) receive_pieces(workers);
     grid_.all_or_none([&] {
-      if (!file_) return;
+      if (comm_.rank() != 0) return;
       for (const std::string& bytes : std::span(pieces_.begin(), pieces_.begin() + workers)) {
-        file_->write(bytes);
+        sink_(bytes);
       }
-    });
-  }
-
-  void commit() {
-    grid_.all_or_none([&] {
-      if (file_) file_->commit();
     });
   }
 
@@ -45,7 +37,7 @@ class SharedWriter {
   void receive_pieces(int workers) {
     const std::vector<std::size_t> sizes = comm_.all_gather(pieces_.front().size());
     grid_.all_or_none([&] {
-      if (!file_) return;
+      if (comm_.rank() != 0) return;
       pieces_.resize(static_cast<std::size_t>(workers));
       for (std::size_t k = 1; k < pieces_.size(); ++k) pieces_[k].resize(sizes[k]);
     });
@@ -54,7 +46,7 @@ class SharedWriter {
       comm_.start_receive(std::as_writable_bytes(std::span(pieces_[k])), static_cast<int>(k),
                           requests);
     }
-    if (!file_ && comm_.rank() < workers) {
+    if (comm_.rank() != 0 && comm_.rank() < workers) {
       comm_.start_send(std::as_bytes(std::span(pieces_.front())), 0, requests);
     }
     requests.wait();
@@ -62,17 +54,18 @@ class SharedWriter {
 
   const GridState& grid_;
   const Communicator& comm_ = grid_.all();
-  /// Empty except on rank 0.
-  std::optional<formats::OutputFile> file_;
+  const io::ByteSink& sink_;
   /// This rank's bytes, and on rank 0 those of the others.
   std::vector<std::string> pieces_ = std::vector<std::string>(1);
 };
 
+}  // namespace
+
 template <Scalar T>
-void write_file(const ConstMatrixRef<T>& a, const std::string& path, const WriteOptions& options) {
+void io::write_stream(const ConstMatrixRef<T>& a, const formats::Encoding& encoding,
+                      const WriteOptions& options, const ByteSink& sink) {
   const GridState& state = a.grid().state();
-  const formats::Encoding encoding = formats::Encoding::for_path(path);
-  SharedWriter writer(state, path);
+  SharedWriter writer(state, sink);
   writer.append(1, [&](std::string& bytes) {
     bytes = encoding.header<T>(a.rows(), a.cols(), options.one_dimensional);
   });
@@ -91,15 +84,22 @@ void write_file(const ConstMatrixRef<T>& a, const std::string& path, const Write
       encoding.encode<T>(stage.values().first(count), bytes);
     });
   });
-  writer.commit();
 }
-
-}  // namespace
 
 template <Scalar T>
 void write_matrix(const ConstMatrixRef<T>& a, const std::string& path,
                   const WriteOptions& options) {
-  io::naming(path, [&] { write_file(a, path, options); });
+  io::naming(path, [&] {
+    const formats::Encoding encoding = formats::Encoding::for_path(path);
+    std::optional<formats::OutputFile> file;
+    a.grid().all_or_none([&] {
+      if (a.grid().rank() == 0) file.emplace(path);
+    });
+    io::write_stream(a, encoding, options, [&](std::string_view bytes) { file->write(bytes); });
+    a.grid().all_or_none([&] {
+      if (file) file->commit();
+    });
+  });
 }
 
 void check_writable(MPI_Comm comm, const std::string& path) {
@@ -109,7 +109,9 @@ void check_writable(MPI_Comm comm, const std::string& path) {
   });
 }
 
-#define MESHLA_INSTANTIATE(T) \
+#define MESHLA_INSTANTIATE(T)                                                        \
+  template void io::write_stream(const ConstMatrixRef<T>&, const formats::Encoding&, \
+                                 const WriteOptions&, const io::ByteSink&);          \
   template void write_matrix(const ConstMatrixRef<T>&, const std::string&, const WriteOptions&);
 MESHLA_FOR_EACH_SCALAR(MESHLA_INSTANTIATE)
 
