@@ -42,6 +42,7 @@ class MeshlaContender final : public Contender {
   }
 
   double check_and_reset() override { return work_.check_and_reset(); }
+  Workload<T>& work() { return work_; }
 
  private:
   void finish() { work_.a.grid().backend().queue().finish(); }
@@ -103,30 +104,32 @@ class CusolverContender final : public Contender {
   using Peer = cuda::CusolverPeer;
 
  public:
-  CusolverContender(const Problem& problem, const Grid& grid)
-      : work_(problem, [&](Index rows, Index cols) { return Matrix<T>(grid, rows, cols); }) {
-    const View<T> a = work_.a.local();
-    work_.pivots.resize(std::min(a.rows(), a.cols()));
-    work_.tau.resize(work_.pivots.size());
+  explicit CusolverContender(Workload<T>& work)
+      : work_(work), pivots_(std::min(work.a.rows(), work.a.cols())), tau_(pivots_.size()) {
+    const Problem& problem = work.problem;
+    const View<T> a = work.a.local();
     const Peer::Routine routine = problem.routine == Routine::lu   ? Peer::Routine::lu
                                   : problem.routine == Routine::qr ? Peer::Routine::qr
                                                                    : Peer::Routine::cholesky;
     peer_ = cuda::make_cusolver_peer({routine, problem.uplo, problem.type.is_single, Complex<T>,
-                                      a.data(), a.rows(), a.cols(), a.ld(), work_.pivots.data(),
-                                      work_.tau.data()});
-    grid.backend().queue().finish();
+                                      a.data(), a.rows(), a.cols(), a.ld(), pivots_.data(),
+                                      tau_.data()});
   }
 
   Layout layout() const override { return layout_of(work_.a); }
   void call() override { peer_->factor(); }
 
   double check_and_reset() override {
+    work_.pivots = pivots_;
+    work_.tau = tau_;
     for (Index& pivot : work_.pivots) --pivot;
     return work_.check_and_reset();
   }
 
  private:
-  Workload<T> work_;
+  Workload<T>& work_;
+  std::vector<Index> pivots_;
+  std::vector<T> tau_;
   std::unique_ptr<Peer> peer_;
 };
 
@@ -147,9 +150,9 @@ std::unique_ptr<Contender> make_peer_contender(const Problem& problem,
   });
 }
 
-std::unique_ptr<Contender> make_cusolver_contender(const Problem& problem, const Grid& grid) {
+std::unique_ptr<Contender> make_cusolver_contender(const Problem& problem, Contender& meshla) {
   return cli::with_scalar_type(problem.type, [&]<Scalar T>() -> std::unique_ptr<Contender> {
-    return std::make_unique<CusolverContender<T>>(problem, grid);
+    return std::make_unique<CusolverContender<T>>(dynamic_cast<MeshlaContender<T>&>(meshla).work());
   });
 }
 

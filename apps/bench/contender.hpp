@@ -27,7 +27,8 @@ std::unique_ptr<Contender> make_peer_contender(const Problem& problem,
                                                const reference::Library& library,
                                                const Grid& host_grid, Index block);
 
-/// For a factorization on a grid of one rank with the CUDA backend.
-std::unique_ptr<Contender> make_cusolver_contender(const Problem& problem, const Grid& grid);
+/// For a factorization on a grid of one rank with the CUDA backend. It works on the operands of
+/// `meshla`, which must outlive it.
+std::unique_ptr<Contender> make_cusolver_contender(const Problem& problem, Contender& meshla);
 
 }  // namespace meshla::bench

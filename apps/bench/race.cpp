@@ -133,7 +133,7 @@ Result Race::run(const Problem& problem) {
   const Index rounds = rules_.rounds != 0 ? rules_.rounds : usual_rounds(result.score.seconds);
   std::unique_ptr<Contender> cusolver;
   if (rules_.cusolver && problem.is_factorization()) {
-    cusolver = make_cusolver_contender(problem, grid);
+    cusolver = make_cusolver_contender(problem, *meshla);
     result.peers = {{&*rules_.cusolver, grid.shape()}};
   }
   Index rivals = 0;

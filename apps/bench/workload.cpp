@@ -14,7 +14,9 @@ enum Seed : std::uint64_t { seed_of_a = default_seed, seed_of_b, seed_of_c, seed
 
 template <Scalar T>
 void generate(Workload<T>& work) {
-  if (work.problem.routine == Routine::cholesky) {
+  if (work.kept) {
+    redistribute<T>(*work.kept, work.a);
+  } else if (work.problem.routine == Routine::cholesky) {
     fill_spd(work.a, seed_of_a);
   } else {
     fill_random(work.a, seed_of_a);
@@ -108,6 +110,11 @@ Workload<T>::Workload(const Problem& to_solve, const Allocate& allocate)
                        problem.routine == Routine::gemm ? problem.n : problem.k)),
       c(allocate_if<T>(problem.routine == Routine::gemm, allocate, problem.m, problem.n)) {
   generate(*this);
+  const Backend& backend = a.grid().backend();
+  if (backend.host_accessible() || a.grid().size() > 1) return;
+  if (2 * a.local().size() * sizeof(T) > backend.available_memory()) return;
+  kept = allocate(a.rows(), a.cols());
+  redistribute<T>(a, *kept);
 }
 
 template <Scalar T>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "apps/bench/problem.hpp"
@@ -27,6 +28,8 @@ struct Workload {
   Matrix<T> c;
   std::vector<Index> pivots;
   std::vector<T> tau;
+  /// A copy of `a`, on a device that would otherwise wait long for the host to generate it.
+  std::optional<Matrix<T>> kept;
 };
 
 }  // namespace meshla::bench
