@@ -18,4 +18,6 @@ target_sources(meshla PRIVATE
   factor/reflectors.cpp
   factor/steps.cpp)
 add_subdirectory(io)
+add_subdirectory(krylov)
 add_subdirectory(solver)
+add_subdirectory(sparse)

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "dist/grid_state.hpp"
+#include "dist/memory_check.hpp"
 #include "dist/threads.hpp"
 #include "node_kernels/backends.hpp"
 #include "src/fail.hpp"
@@ -57,6 +58,25 @@ bool has_positive_sizes(const Tuning& tuning) {
 bool mpi_takes_cuda_memory() {
   auto* const query = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support"));
   return query != nullptr && query() == 1;
+}
+
+/// The ranks of a node that name the same pool draw on the same memory.
+void require_in_pool(const GridState& grid, int pool, double bytes, std::string_view purpose,
+                     const std::function<std::size_t()>& available_bytes) {
+  struct Need {
+    int pool;
+    double bytes;
+  };
+  double needed = 0;
+  for (const Need& need : grid.node().all_gather(Need{pool, bytes})) {
+    if (need.pool == pool) needed += need.bytes;
+  }
+  grid.all_or_none([&] {
+    const auto available = static_cast<double>(available_bytes());
+    if (needed <= available) return;
+    fail(Error::Kind::resource, "{} needs {} of memory on one node, and {} is available", purpose,
+         machine::describe_bytes(needed), machine::describe_bytes(available));
+  });
 }
 
 }  // namespace
@@ -206,21 +226,12 @@ std::optional<Modelled> Grid::take_modelled() const {
 }
 
 void Grid::require_memory(double bytes, std::string_view purpose) const {
-  struct Need {
-    int pool;
-    double bytes;
-  };
-  const Need own{backend().memory_pool(), bytes};
-  double needed = 0;
-  for (const Need& need : state_->node().all_gather(own)) {
-    if (need.pool == own.pool) needed += need.bytes;
-  }
-  all_or_none([&] {
-    const auto available = static_cast<double>(backend().available_memory());
-    if (needed <= available) return;
-    fail(Error::Kind::resource, "{} needs {} of memory on one node, and {} is available", purpose,
-         machine::describe_bytes(needed), machine::describe_bytes(available));
-  });
+  require_in_pool(*state_, backend().memory_pool(), bytes, purpose,
+                  [&] { return backend().available_memory(); });
+}
+
+void require_host_memory(const Grid& grid, double bytes, std::string_view purpose) {
+  require_in_pool(grid.state(), 0, bytes, purpose, machine::available_memory);
 }
 
 }  // namespace meshla

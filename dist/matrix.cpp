@@ -3,27 +3,12 @@
 #include <array>
 
 #include "dist/call.hpp"
+#include "dist/make_axis.hpp"
+#include "dist/memory_check.hpp"
 #include "dist/transfer.hpp"
 
 namespace meshla {
 namespace {
-
-/// Beyond any memory, and far enough below 2^63 that index arithmetic cannot overflow.
-constexpr Index largest_side = Index{1} << 48;
-
-Axis make_axis(const Grid& grid, Over over, Index size, Index block, int source) {
-  const Axis::Seat seat = grid.state().seat(over);
-  require(size >= 0 && size <= largest_side, "a matrix cannot have a side of {}", size);
-  require(block >= 0, "a block size cannot be {}", block);
-  require(source >= 0 && source < seat.processes, "source process {} is outside the {}x{} grid",
-          source, grid.shape().rows, grid.shape().cols);
-  if (block == 0) {
-    // A large grid needs several blocks on each process more than it needs wide ones.
-    const Index widest = std::max(grid.shape().rows, grid.shape().cols);
-    block = std::min(grid.tuning().block(size), std::max<Index>(24, size / (4 * widest) / 8 * 8));
-  }
-  return {size, std::min(block, std::max<Index>(size, Index{1} << 31)), source, seat};
-}
 
 /// A matrix with no storage yet, whose leading dimension is that of owned storage.
 template <Scalar T>
@@ -72,6 +57,20 @@ void require_same_size(Op op, const ConstMatrixRef<T>& from, const ConstMatrixRe
 
 }  // namespace
 
+Axis make_axis(const Grid& grid, Over over, Index size, Index block, int source) {
+  const Axis::Seat seat = grid.state().seat(over);
+  require(size >= 0 && size <= largest_side, "a matrix cannot have a side of {}", size);
+  require(block >= 0, "a block size cannot be {}", block);
+  require(source >= 0 && source < seat.processes, "source process {} is outside the {}x{} grid",
+          source, grid.shape().rows, grid.shape().cols);
+  if (block == 0) {
+    // A large grid needs several blocks on each process more than it needs wide ones.
+    const Index widest = std::max(grid.shape().rows, grid.shape().cols);
+    block = std::min(grid.tuning().block(size), std::max<Index>(24, size / (4 * widest) / 8 * 8));
+  }
+  return {size, std::min(block, std::max<Index>(size, Index{1} << 31)), source, seat};
+}
+
 template <Scalar T>
 ConstMatrixRef<T> ConstMatrixRef<T>::block(Range rows, Range cols) const {
   const auto within = [](Range r, Index size) {
@@ -93,7 +92,7 @@ Matrix<T>::Matrix(const Grid& grid, Index rows, Index cols, const Layout& layout
     : MatrixRef<T>(outline<T>(grid, rows, cols, layout)) {
   const double bytes = local_bytes(grid, rows, cols, layout);
   // Asking the system takes longer than factoring a small matrix.
-  if (static_cast<double>(rows) * static_cast<double>(cols) * sizeof(T) > 0x1p24) {
+  if (static_cast<double>(rows) * static_cast<double>(cols) * sizeof(T) > bytes_worth_a_check) {
     grid.require_memory(bytes, fmt::format("a {} x {} matrix", rows, cols));
   }
   grid.all_or_none([&] {

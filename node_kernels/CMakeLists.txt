@@ -1,6 +1,7 @@
 target_sources(meshla PRIVATE
   backends.cpp
   common/fibers.cpp
+  common/incomplete_lu.cpp
   common/row_classes.cpp
   host/host_backend.cpp
   host/host_kernels.cpp

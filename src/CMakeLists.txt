@@ -1,4 +1,4 @@
-target_sources(meshla PRIVATE machine.cpp shared_memory.cpp system_files.cpp)
+target_sources(meshla PRIVATE array.cpp machine.cpp shared_memory.cpp system_files.cpp)
 add_subdirectory(formats)
 
 target_sources(meshla PRIVATE log.cpp tuning.cpp)

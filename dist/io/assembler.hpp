@@ -1,22 +1,13 @@
 #pragma once
 
-#include <cmath>
-#include <limits>
-#include <string>
 #include <vector>
 
-#include "dist/io/rounds.hpp"
+#include "dist/io/coordinates.hpp"
 #include "dist/io/tiling.hpp"
 #include "meshla/matrix.hpp"
-#include "src/fail.hpp"
+#include "src/magnitude.hpp"
 
 namespace meshla::io {
-
-/// An entry in the local indices of the rank that holds it.
-template <Scalar T>
-struct LocalEntry : formats::Entry<T> {
-  bool is_mirror_image;
-};
 
 /// Sums entries into this rank's share of a matrix, in the order in which they are added. They wait
 /// by tile until there are enough to pay for the tile's trip from backend memory and back.
@@ -37,45 +28,32 @@ class Assembler {
   }
 
   /// Collective, as is `finish`.
-  void add(const std::vector<std::vector<LocalEntry<T>>>& batches) {
-    agree([&] {
+  void add(std::span<const LocalEntry<T>> entries) {
+    collisions_.agree(a_.grid().state(), [&] {
       std::vector<Index> full;
-      for (const auto& batch : batches) {
-        for (const LocalEntry<T>& entry : batch) {
-          if (!stored_.empty()) check_one_triangle(entry);
-          const Index tile = tiling_.holding(entry.row, entry.col);
-          auto& queue = waiting_[static_cast<std::size_t>(tile)];
-          queue.push_back(entry);
-          if (queue.size() == batch_) full.push_back(tile);
-        }
+      for (const LocalEntry<T>& entry : entries) {
+        if (!stored_.empty()) check_one_triangle(entry);
+        const Index tile = tiling_.holding(entry.row, entry.col);
+        auto& queue = waiting_[static_cast<std::size_t>(tile)];
+        queue.push_back(entry);
+        if (queue.size() == batch_) full.push_back(tile);
       }
       for (const Index tile : full) flush(tile);
     });
   }
 
   void finish() {
-    agree([&] {
+    collisions_.agree(a_.grid().state(), [&] {
       for (Index tile = 0; tile < tiling_.count(); ++tile) flush(tile);
     });
   }
 
  private:
-  static constexpr Index no_line = std::numeric_limits<Index>::max();
-
-  /// Runs `step`, then throws for the earliest line that any rank has found fault with.
-  void agree(const std::function<void()>& step) {
-    a_.grid().all_or_none(step);
-    const Index earliest = a_.grid().state().all().all_reduced(Reduce::min, fault_line_);
-    if (earliest == no_line) return;
-    a_.grid().all_or_none(
-        [&] { require(fault_line_ != earliest, "line {}: {}", earliest, cause_); });
+  Index row_of(const formats::Entry<T>& entry) const {
+    return a_.row_axis().global_index(entry.row);
   }
-
-  void note_fault(const formats::Entry<T>& entry, fmt::format_string<Index, Index> cause) {
-    if (entry.line >= fault_line_) return;
-    fault_line_ = entry.line;
-    cause_ = fmt::format(cause, a_.row_axis().global_index(entry.row) + 1,
-                         a_.col_axis().global_index(entry.col) + 1);
+  Index col_of(const formats::Entry<T>& entry) const {
+    return a_.col_axis().global_index(entry.col);
   }
 
   void check_one_triangle(const LocalEntry<T>& entry) {
@@ -83,10 +61,7 @@ class Assembler {
     if (!entry.is_mirror_image) {
       stored_[place] = true;
     } else if (stored_[place]) {
-      note_fault(
-          entry,
-          "both ({0}, {1}) and ({1}, {0}) are stored, though the banner implies one from the "
-          "other; keep one triangle, or declare the matrix general");
+      collisions_.both_triangles(entry.line, row_of(entry), col_of(entry));
     }
   }
 
@@ -113,9 +88,7 @@ class Assembler {
     for (const formats::Entry<T>& entry : entries) {
       T& sum = copy(entry.row - tile.rows.begin, entry.col - tile.cols.begin);
       sum += entry.value;
-      if (!std::isfinite(std::real(sum)) || !std::isfinite(std::imag(sum))) {
-        note_fault(entry, "the sum of the repeats of ({}, {}) overflows");
-      }
+      if (!is_finite(sum)) collisions_.overflow(entry.line, row_of(entry), col_of(entry));
     }
     queue.upload(copy, resident);
     entries.clear();
@@ -130,8 +103,7 @@ class Assembler {
   std::vector<T> host_;
   /// Under a symmetry, the positions that the file has named so far.
   std::vector<bool> stored_;
-  Index fault_line_ = no_line;
-  std::string cause_;
+  Collisions collisions_;
 };
 
 }  // namespace meshla::io

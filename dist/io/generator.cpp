@@ -1,9 +1,8 @@
 #include "dist/io/generator.hpp"
 
-#include <cmath>
-#include <cstdlib>
-
 #include "dist/call.hpp"
+#include "dist/io/position_random.hpp"
+#include "dist/io/sparse_generator.hpp"
 #include "meshla/generators.hpp"
 #include "src/fail.hpp"
 #include "src/formats/header.hpp"
@@ -11,46 +10,6 @@
 
 namespace meshla {
 namespace {
-
-/// Number `position` of the SplitMix64 stream that starts at `state` (Steele, Lea and Flood, 2014).
-constexpr std::uint64_t splitmix(std::uint64_t state, Index position) {
-  std::uint64_t z = state + (static_cast<std::uint64_t>(position) + 1) * 0x9e3779b97f4a7c15;
-  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
-  z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
-  return z ^ (z >> 31);
-}
-
-/// In [-1/2, 1/2), exactly, so that single precision gets the leading digits of double.
-template <std::floating_point R>
-R centered_fraction(std::uint64_t bits) {
-  constexpr int digits = std::numeric_limits<R>::digits;
-  constexpr R unit = R{1} / (Index{1} << digits);
-  return static_cast<R>(static_cast<Index>(bits >> (64 - digits))) * unit - R{0.5};
-}
-
-/// Each column is a stream of its own.
-template <Scalar T>
-T random_entry(std::uint64_t key, Index row, Index col) {
-  const std::uint64_t bits = splitmix(splitmix(key, col), row);
-  if constexpr (Complex<T>) {
-    return {centered_fraction<Real<T>>(bits), centered_fraction<Real<T>>(splitmix(bits, 0))};
-  } else {
-    return centered_fraction<T>(bits);
-  }
-}
-
-/// The 7-point Laplacian on a cube of points with zero boundary values, the first axis fastest.
-template <Scalar T>
-void fill_poisson3d(const MatrixRef<T>& a) {
-  const Index side = std::llround(std::cbrt(static_cast<double>(a.rows())));
-  set_entries(a, [side](Index row, Index col) {
-    if (row == col) return T{6};
-    for (const Index stride : {Index{1}, side, side * side}) {
-      if (std::abs(row - col) == stride && std::max(row, col) / stride % side != 0) return T{-1};
-    }
-    return T{};
-  });
-}
 
 Index parse_size(std::string_view word, Index largest, std::string_view usage) {
   const std::optional<Index> size = formats::parse_extent(word);
@@ -100,34 +59,24 @@ std::optional<Generator> Generator::parse(std::string_view source) {
     const Index order = parse_size(size, formats::largest_extent, "spd:N");
     return Generator{Kind::spd, order, order};
   }
-  if (name == "poisson3d") {
-    const Index side = parse_size(size, 40'000, "poisson3d:N");
-    return Generator{Kind::poisson3d, side * side * side, side * side * side};
+  for (const SparseFamily& family : sparse_families) {
+    if (name != family.name) continue;
+    const SparseGenerator sparse{family.kind,
+                                 parse_size(size, family.largest_size, fmt::format("{}:N", name))};
+    return Generator{Kind::sparse, sparse.order(), sparse.order(), sparse};
   }
   require(source.find_first_of("./") != npos,
-          "unknown generator; expected random:N, random:MxN, spd:N or poisson3d:N (for a file of "
-          "this name, put ./ before it)");
+          "unknown generator; expected random:N, random:MxN, spd:N, poisson3d:N, stencil7:N, "
+          "stencil27:N, powerlaw:N, shortrows:N or blocks4:N (for a file of this name, put ./ "
+          "before it)");
   return std::nullopt;
-}
-
-template <Scalar T>
-void Generator::fill(const MatrixRef<T>& a) const {
-  switch (kind) {
-    case Kind::random:
-      return fill_random(a);
-    case Kind::spd:
-      return fill_spd(a);
-    case Kind::poisson3d:
-      return fill_poisson3d(a);
-  }
 }
 
 }  // namespace io
 
 #define MESHLA_INSTANTIATE(T)                                    \
   template void fill_random(const MatrixRef<T>&, std::uint64_t); \
-  template void fill_spd(const MatrixRef<T>&, std::uint64_t);    \
-  template void io::Generator::fill(const MatrixRef<T>&) const;
+  template void fill_spd(const MatrixRef<T>&, std::uint64_t);
 MESHLA_FOR_EACH_SCALAR(MESHLA_INSTANTIATE)
 
 }  // namespace meshla

@@ -4,41 +4,49 @@
 #include "dist/io/generator.hpp"
 #include "dist/io/naming.hpp"
 #include "dist/io/on_root.hpp"
-#include "meshla/io.hpp"
+#include "dist/sparse/dense.hpp"
+#include "meshla/generators.hpp"
 
 namespace meshla {
-namespace {
+
+MatrixDescription io::describe(const formats::Header& header) {
+  MatrixDescription description{header.rows, header.cols, header.field == formats::Field::complex,
+                                header.one_dimensional};
+  if (header.storage == formats::Storage::coordinates) {
+    description.sparse_entries =
+        header.entries * (header.symmetry == formats::Symmetry::general ? 1 : 2);
+  }
+  return description;
+}
 
 template <Scalar T>
-Matrix<T> read_file(const Grid& grid, const std::string& path, const Layout& layout) {
-  io::SharedReader reader(grid.state(), [&] { return formats::InputStream::open(path); });
+Matrix<T> io::read_dense(SharedReader& reader, const Grid& grid, const Layout& layout) {
   const formats::Header& header = reader.header();
-  require(Complex<T> || header.field != formats::Field::complex,
-          "its entries are complex, so it cannot be read as a real matrix");
+  require_field<T>(header);
   Matrix<T> a(grid, header.rows, header.cols, layout);
   if (header.storage == formats::Storage::coordinates) {
-    io::read_coordinates(reader, a);
+    read_coordinates(reader, a);
   } else {
-    io::read_array(reader, a);
+    read_array(reader, a);
   }
   reader.finish();
   return a;
 }
 
-}  // namespace
-
 MatrixDescription describe_matrix(MPI_Comm comm, const std::string& source) {
   return io::naming(source, [&]() -> MatrixDescription {
     if (const auto generator = io::Generator::parse(source)) {
-      return {generator->rows, generator->cols};
+      const bool sparse = generator->kind == io::Generator::Kind::sparse;
+      return {.rows = generator->rows,
+              .cols = generator->cols,
+              .sparse_entries = sparse ? std::optional(generator->sparse.entries()) : std::nullopt};
     }
     const Communicator own = Communicator::duplicate(comm);
     formats::Header header;
     io::on_root(
         own, [&] { header = formats::Reader::open(formats::InputStream::open(source))->header(); });
     own.broadcast(std::span(&header, 1), 0);
-    return {header.rows, header.cols, header.field == formats::Field::complex,
-            header.one_dimensional};
+    return io::describe(header);
   });
 }
 
@@ -46,14 +54,27 @@ template <Scalar T>
 Matrix<T> read_matrix(const Grid& grid, const std::string& source, const Layout& layout) {
   return io::naming(source, [&] {
     const auto generator = io::Generator::parse(source);
-    if (!generator) return read_file<T>(grid, source, layout);
+    if (!generator) {
+      io::SharedReader reader(grid.state(), [&] { return formats::InputStream::open(source); });
+      return io::read_dense<T>(reader, grid, layout);
+    }
     Matrix<T> a(grid, generator->rows, generator->cols, layout);
-    generator->fill(a);
+    switch (generator->kind) {
+      case io::Generator::Kind::random:
+        fill_random(a);
+        break;
+      case io::Generator::Kind::spd:
+        fill_spd(a);
+        break;
+      case io::Generator::Kind::sparse:
+        copy_entries(read_sparse_matrix<T>(grid, source), 0, a);
+    }
     return a;
   });
 }
 
-#define MESHLA_INSTANTIATE(T) \
+#define MESHLA_INSTANTIATE(T)                                                   \
+  template Matrix<T> io::read_dense(SharedReader&, const Grid&, const Layout&); \
   template Matrix<T> read_matrix(const Grid&, const std::string&, const Layout&);
 MESHLA_FOR_EACH_SCALAR(MESHLA_INSTANTIATE)
 

@@ -1,8 +1,10 @@
 target_sources(meshla PRIVATE
   condition.cpp
+  direct_solver.cpp
   factorizations.cpp
   hermitian.cpp
   norms.cpp
+  report.cpp
   residual.cpp
   scaled_factors.cpp
   scaling.cpp

@@ -1,193 +1,124 @@
 #include "meshla/solver.hpp"
 
-#include <array>
-#include <cmath>
-
-#include "dist/call.hpp"
-#include "dist/solver/hermitian.hpp"
+#include "dist/solver/direct_solver.hpp"
 #include "dist/solver/largest.hpp"
-#include "dist/solver/residual.hpp"
-#include "dist/solver/scaled_factors.hpp"
-#include "meshla/blas.hpp"
-#include "meshla/norms.hpp"
-#include "src/fail.hpp"
-#include "src/log.hpp"
+#include "dist/solver/report.hpp"
+#include "dist/sparse/dense.hpp"
+#include "meshla/krylov.hpp"
 
 namespace meshla {
 namespace {
 
-constexpr int most_refinements = 5;
-
-double seconds_since(double start, const Grid& grid) {
-  return grid.state().all().all_reduced(Reduce::max, MPI_Wtime() - start);
-}
-
-template <Scalar T>
-void require_finite(const ConstMatrixRef<T>& a, std::string_view name) {
-  require(std::isfinite(norm(Norm::max, a)), "the {} has an entry that is NaN or overflows", name);
-}
-
-template <Scalar T>
-void require_rhs_for(const ConstMatrixRef<T>& a, const ConstMatrixRef<T>& b) {
-  require_one_grid(a, b);
-  require(b.rows() == a.rows(), "the matrix is {} x {}, but the right-hand side has {} rows",
-          a.rows(), a.cols(), b.rows());
-}
-
-// The first method to try. Overwrites `work`.
-template <Scalar T>
-Method choose_method(const ConstMatrixRef<T>& a, Method asked, const MatrixRef<T>& work) {
-  if (a.rows() != a.cols() || asked == Method::qr) return Method::qr;
-  if (asked == Method::lu) return asked;
-
-  const std::vector<Real<T>> diagonal = real_diagonal(a);
-  const auto hermitian = [&] { return is_hermitian(a, symmetric_scaling<T>(diagonal), work); };
-  if (asked == Method::cholesky) {
-    require(hermitian(), "cholesky needs a symmetric (Hermitian) matrix, and this one is not");
-    return asked;
+/// Makes `worst` the report for its own right-hand sides and the next one too.
+void merge(Report& worst, Report next) {
+  const double residual = larger(*worst.relative_residual, *next.relative_residual);
+  const double error = larger(*worst.backward_error, *next.backward_error);
+  if (next.fallbacks.empty()) next.fallbacks = worst.fallbacks;
+  if (!next.ok() || *next.iterations > *worst.iterations) {
+    worst = std::move(next);
+  } else {
+    worst.fallbacks = std::move(next.fallbacks);
   }
-  const bool positive = std::all_of(diagonal.begin(), diagonal.end(), [](auto d) { return d > 0; });
-  return positive && hermitian() ? Method::cholesky : Method::lu;
-}
-
-// What Method::automatic tries after a failure that may be the method's and not the matrix's.
-std::optional<Method> fallback_after(const Report& report) {
-  if (report.status == Status::not_positive_definite) return Method::lu;
-  const bool unstable = report.status == Status::inaccurate || report.status == Status::breakdown;
-  return unstable && report.method != Method::qr ? std::optional(Method::qr) : std::nullopt;
+  worst.relative_residual = residual;
+  worst.backward_error = error;
 }
 
 }  // namespace
 
-std::string_view to_string(Method method) {
-  constexpr std::array names{"auto", "lu", "cholesky", "qr"};
-  return names.at(static_cast<std::size_t>(method));
-}
-
-std::string_view to_string(Status status) {
-  constexpr std::array names{"ok",        "singular",  "not_positive_definite", "rank_deficient",
-                             "breakdown", "inaccurate"};
-  return names.at(static_cast<std::size_t>(status));
-}
-
+/// Holds a Krylov solver, or a direct one, which may take over for good.
 template <Scalar T>
 class Solver<T>::State {
  public:
-  State(Matrix<T> a, const SolverOptions& options) : a_(std::move(a)), options_(options) {
-    const double start = MPI_Wtime();
-    const bool any_shape = options.method == Method::automatic || options.method == Method::qr;
-    if (!any_shape) require_square(a_, to_string(options.method));
-    norm_ = reference_norm(a_);
-    if (!std::isfinite(norm_)) require_finite(a_, "matrix");
-
-    Matrix<T> storage = ScaledFactors<T>::make_storage(a_);
-    const Method method = choose_method(a_, options.method, storage);
-    factor(method, std::move(storage), {});
-    while (fall_back(report_)) {
+  State(Matrix<T> a, const SolverOptions& options)
+      : rows(a.rows()), cols(a.cols()), options_(options) {
+    if (!is_iterative(options.method)) {
+      direct_.emplace(std::move(a), options);
+      return;
     }
-    report_.seconds = seconds_since(start, a_.grid());
+    const double start = MPI_Wtime();
+    prepare_krylov(adopt_rows(a.grid(), cols, nonzero_rows<T>(a), {}), start);
   }
 
-  const Matrix<T>& matrix() const { return a_; }
-  const Report& report() const { return report_; }
+  State(SparseMatrix<T> a, const SolverOptions& options)
+      : rows(a.rows()), cols(a.cols()), options_(options) {
+    require(a.samples() == 1, "an ensemble needs a KrylovSolver");
+    if (is_iterative(options.method) || (options.method == Method::automatic && rows == cols)) {
+      prepare_krylov(std::move(a), MPI_Wtime());
+    } else {
+      direct_.emplace(a.to_dense(), options);
+    }
+  }
+
+  const Report& report() const { return direct_ ? direct_->report() : prepared_; }
+  double bytes_held() const { return direct_ ? direct_->bytes_held() : krylov_->bytes_held(); }
 
   Solution<T> solve(const ConstMatrixRef<T>& b) {
+    if (direct_) return direct_->solve(b);
     const double start = MPI_Wtime();
-    require_rhs_for(a_, b);
-    require_finite(b, "right-hand side");
-    Solution<T> solution = solve_and_check(b);
-    if (report_.ok() && fall_back(solution.report)) solution = solve_and_check(b);
-    solution.report.seconds = seconds_since(start, a_.grid());
+    Solution<T> solution = iterate(b);
+    if (!solution.x && options_.method == Method::automatic && turn_direct(solution.report, b)) {
+      std::vector<double> history = std::move(solution.report.history);
+      solution = direct_->solve(b);
+      solution.report.history = std::move(history);
+    }
+    solution.report.seconds = seconds_since(start, b.grid());
     return solution;
   }
 
+  const Index rows;
+  const Index cols;
+
  private:
-  void factor(Method method, Matrix<T> storage, std::vector<std::string> fallbacks) {
-    logger().debug("factoring {} x {} by {}", a_.rows(), a_.cols(), to_string(method));
-    // What later solves report if this throws, and leaves no factors.
-    report_.status = Status::breakdown;
-    report_.message = "an error stopped the factorization";
-    const double seconds = report_.seconds;
-    report_ = factors_.emplace(a_, method, options_.pivoting, std::move(storage)).verdict();
-    report_.fallbacks = std::move(fallbacks);
-    report_.seconds = seconds;
+  void prepare_krylov(SparseMatrix<T> a, double start) {
+    krylov_.emplace(sparse_.emplace(std::move(a)), options_);
+    prepared_ = {.method = options_.method, .seconds = seconds_since(start, sparse_->grid())};
   }
 
-  // Factors again, in the same storage, if another method may succeed where `failed` did not.
-  bool fall_back(const Report& failed) {
-    const std::optional<Method> next = fallback_after(failed);
-    if (options_.method != Method::automatic || !next) return false;
-    std::vector<std::string> fallbacks = failed.fallbacks;
-    fallbacks.push_back(fmt::format("{}: {}", to_string(failed.method), failed.message));
-    logger().info("giving up {}", fallbacks.back());
-    factor(*next, std::move(*factors_).release(), std::move(fallbacks));
+  Solution<T> iterate(const ConstMatrixRef<T>& b) {
+    require_rhs_for(*sparse_, b);
+    Matrix<T> x(b.grid(), cols, b.cols(), layout_of(b));
+    Report worst{
+        .method = options_.method, .backward_error = 0, .iterations = 0, .relative_residual = 0};
+    Vector<T> rhs = sparse_->make_y();
+    for (Index j = 0; j < b.cols() && worst.ok(); ++j) {
+      Vector<T> solution = sparse_->make_x();
+      redistribute(b.col_block({j, j + 1}), rhs);
+      Report report = std::move(krylov_->solve(rhs, solution).front());
+      if (j == 0) worst = report;
+      merge(worst, std::move(report));
+      redistribute(solution, x.col_block({j, j + 1}));
+    }
+    if (!worst.ok()) return {std::nullopt, std::move(worst)};
+    return {std::move(x), std::move(worst)};
+  }
+
+  /// If there is no room for that, the report says so, and the Krylov solver stays.
+  bool turn_direct(Report& failed, const ConstMatrixRef<T>& b) {
+    try {
+      b.grid().require_memory(local_bytes(b.grid(), rows, cols, b.cols()), "a dense solve");
+    } catch (const Error& refusal) {
+      failed.message += fmt::format("; {}", refusal.what());
+      return false;
+    }
+    direct_.emplace(sparse_->to_dense(), options_, fallbacks_after(failed));
+    krylov_.reset();
+    sparse_.reset();
     return true;
   }
 
-  Solution<T> solve_and_check(const ConstMatrixRef<T>& b) const {
-    Report report = report_;
-    if (!report.ok()) return {std::nullopt, report};
-
-    Matrix<T> x(a_.grid(), a_.cols(), b.cols(), layout_of(b));
-    double error = 0;
-    double residual_norm = 0;
-    for_each_piece({0, b.cols()}, Residual<T>::most_columns, [&](Range columns) {
-      for (const ColumnErrors& column :
-           solve_and_refine(b.col_block(columns), x.col_block(columns), report.refinements)) {
-        error = larger(error, column.backward);
-        residual_norm = larger(residual_norm, column.residual_norm);
-      }
-    });
-    report.backward_error = error;
-    if (a_.rows() != a_.cols()) report.residual_norm = residual_norm;
-
-    const double bound = backward_error_bound<T>(a_.cols());
-    if (error <= bound) return {std::move(x), report};
-    report.status = Status::inaccurate;
-    report.message = std::isfinite(error)
-                         ? fmt::format("the backward error {:.1e} exceeds {:.1e}", error, bound)
-                         : "the solution or its residual overflows";
-    return {std::nullopt, report};
-  }
-
-  // Each column stops on its own, so that its answer does not depend on the others.
-  std::vector<ColumnErrors> solve_and_refine(const ConstMatrixRef<T>& b, const MatrixRef<T>& result,
-                                             int& most_steps) const {
-    Residual<T> residual(a_, norm_, b.cols());
-    redistribute(b, residual.vectors());
-    const Matrix<T> x = factors_->solve(residual.vectors());
-
-    std::vector<double> goals(b.cols(), std::numeric_limits<double>::max());
-    for (int step = 0;; ++step) {
-      std::vector<ColumnErrors> errors = residual.measure(x, b);
-      Scaling<T> going_on;
-      for (std::size_t j = 0; j < errors.size(); ++j) {
-        const double error = errors[j].to_refine;
-        const bool refine = error > epsilon<T> && error <= goals[j];
-        goals[j] = refine ? error / 2 : 0;
-        going_on.cols.push_back(refine ? 1 : 0);
-      }
-      logger().debug("after {} refinements, the first column has the error {:.1e}", step,
-                     errors.front().to_refine);
-      if (step == most_refinements || largest(going_on.cols) == 0) {
-        most_steps = std::max(most_steps, step);
-        redistribute(x, result);
-        return errors;
-      }
-      scale(going_on, residual.vectors());
-      add(1, factors_->solve(residual.vectors()), 1, x);
-    }
-  }
-
-  Matrix<T> a_;
   SolverOptions options_;
-  Real<T> norm_ = 0;
-  std::optional<ScaledFactors<T>> factors_;
-  Report report_;
+  std::optional<SparseMatrix<T>> sparse_;
+  std::optional<KrylovSolver<T>> krylov_;
+  Report prepared_;
+  std::optional<DirectSolver<T>> direct_;
 };
 
 template <Scalar T>
 Solver<T>::Solver(Matrix<T> a, const SolverOptions& options)
+    : state_(std::make_unique<State>(std::move(a), options)) {}
+
+template <Scalar T>
+Solver<T>::Solver(SparseMatrix<T> a, const SolverOptions& options)
     : state_(std::make_unique<State>(std::move(a), options)) {}
 
 template <Scalar T>
@@ -216,8 +147,18 @@ double Solver<T>::local_bytes(const Grid& grid, Index m, Index n, Index rhs_coun
 }
 
 template <Scalar T>
-ConstMatrixRef<T> Solver<T>::matrix() const {
-  return state_->matrix();
+Index Solver<T>::rows() const {
+  return state_->rows;
+}
+
+template <Scalar T>
+Index Solver<T>::cols() const {
+  return state_->cols;
+}
+
+template <Scalar T>
+double Solver<T>::bytes_held() const {
+  return state_->bytes_held();
 }
 
 template <Scalar T>
@@ -230,28 +171,7 @@ Solution<T> Solver<T>::solve(const ConstMatrixRef<T>& b) {
   return state_->solve(b);
 }
 
-template <Scalar T>
-double backward_error(const ConstMatrixRef<T>& a, const ConstMatrixRef<T>& x,
-                      const ConstMatrixRef<T>& b) {
-  require_rhs_for(a, b);
-  require(x.rows() == a.cols() && x.cols() == b.cols(), "x must be {} x {}, not {} x {}", a.cols(),
-          b.cols(), x.rows(), x.cols());
-  const Real<T> a_norm = reference_norm(a);
-  double worst = 0;
-  for_each_piece({0, b.cols()}, Residual<T>::most_columns, [&](Range columns) {
-    Residual<T> residual(a, a_norm, columns.size());
-    for (const ColumnErrors& column :
-         residual.measure(x.col_block(columns), b.col_block(columns))) {
-      worst = larger(worst, column.backward);
-    }
-  });
-  return worst;
-}
-
-#define INSTANTIATE(T)                                                               \
-  template class Solver<T>;                                                          \
-  template double backward_error(const ConstMatrixRef<T>&, const ConstMatrixRef<T>&, \
-                                 const ConstMatrixRef<T>&);
+#define INSTANTIATE(T) template class Solver<T>;
 MESHLA_FOR_EACH_SCALAR(INSTANTIATE)
 
 }  // namespace meshla

@@ -126,7 +126,6 @@ class Solver {
   static double local_bytes(const Grid& grid, Index m, Index n, Index rhs_count,
                             const Layout& layout = {});
 
-  ConstMatrixRef<T> matrix() const;
   Index rows() const;
   Index cols() const;
   /// The bytes that it holds on this rank, in host and backend memory.

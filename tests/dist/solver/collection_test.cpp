@@ -23,8 +23,8 @@ Method method_for(const std::string& name, Index m, Index n) {
 
 template <Scalar T>
 void check_file(const Grid& grid, const std::filesystem::path& path) {
-  Solver solver(read_matrix<T>(grid, path));
-  const ConstMatrixRef<T> a = solver.matrix();
+  const Matrix<T> a = read_matrix<T>(grid, path);
+  Solver solver(clone(a));
   const Matrix<T> truth(grid, a.cols(), 1);
   const Matrix<T> b(grid, a.rows(), 1);
   fill(1, truth);

@@ -1,0 +1,185 @@
+#include "dist/solver/direct_solver.hpp"
+
+#include <cmath>
+
+#include "dist/solver/hermitian.hpp"
+#include "dist/solver/largest.hpp"
+#include "dist/solver/report.hpp"
+#include "meshla/blas.hpp"
+#include "meshla/norms.hpp"
+#include "src/fail.hpp"
+#include "src/log.hpp"
+
+namespace meshla {
+namespace {
+
+constexpr int most_refinements = 5;
+
+template <Scalar T>
+void require_finite(const ConstMatrixRef<T>& a, std::string_view name) {
+  require(std::isfinite(norm(Norm::max, a)), "the {} has an entry that is NaN or overflows", name);
+}
+
+// The first method to try. Overwrites `work`.
+template <Scalar T>
+Method choose_method(const ConstMatrixRef<T>& a, Method asked, const MatrixRef<T>& work) {
+  if (a.rows() != a.cols() || asked == Method::qr) return Method::qr;
+  if (asked == Method::lu) return asked;
+
+  const std::vector<Real<T>> diagonal = real_diagonal(a);
+  const auto hermitian = [&] { return is_hermitian(a, symmetric_scaling<T>(diagonal), work); };
+  if (asked == Method::cholesky) {
+    require(hermitian(), "cholesky needs a symmetric (Hermitian) matrix, and this one is not");
+    return asked;
+  }
+  const bool positive = std::all_of(diagonal.begin(), diagonal.end(), [](auto d) { return d > 0; });
+  return positive && hermitian() ? Method::cholesky : Method::lu;
+}
+
+// What Method::automatic tries after a failure that may be the method's and not the matrix's.
+std::optional<Method> fallback_after(const Report& report) {
+  if (report.status == Status::not_positive_definite) return Method::lu;
+  const bool unstable = report.status == Status::inaccurate || report.status == Status::breakdown;
+  return unstable && report.method != Method::qr ? std::optional(Method::qr) : std::nullopt;
+}
+
+}  // namespace
+
+template <Scalar T>
+DirectSolver<T>::DirectSolver(Matrix<T> a, const SolverOptions& options,
+                              std::vector<std::string> fallbacks)
+    : a_(std::move(a)), options_(options) {
+  const double start = MPI_Wtime();
+  const bool any_shape = options.method == Method::automatic || options.method == Method::qr;
+  if (!any_shape) require_square(a_, to_string(options.method));
+  norm_ = reference_norm(a_);
+  if (!std::isfinite(norm_)) require_finite(a_, "matrix");
+
+  Matrix<T> storage = ScaledFactors<T>::make_storage(a_);
+  const Method method = choose_method(a_, options.method, storage);
+  factor(method, std::move(storage), std::move(fallbacks));
+  while (fall_back(report_)) {
+  }
+  report_.seconds = seconds_since(start, a_.grid());
+}
+
+template <Scalar T>
+double DirectSolver<T>::bytes_held() const {
+  return Solver<T>::local_bytes(a_.grid(), a_.rows(), a_.cols(), 0, layout_of(a_));
+}
+
+template <Scalar T>
+Solution<T> DirectSolver<T>::solve(const ConstMatrixRef<T>& b) {
+  const double start = MPI_Wtime();
+  require_rhs_for(a_, b);
+  require_finite(b, "right-hand side");
+  Solution<T> solution = solve_and_check(b);
+  if (report_.ok() && fall_back(solution.report)) solution = solve_and_check(b);
+  solution.report.seconds = seconds_since(start, a_.grid());
+  return solution;
+}
+
+template <Scalar T>
+void DirectSolver<T>::factor(Method method, Matrix<T> storage, std::vector<std::string> fallbacks) {
+  logger().debug("factoring {} x {} by {}", a_.rows(), a_.cols(), to_string(method));
+  // What later solves report if this throws, and leaves no factors.
+  report_.status = Status::breakdown;
+  report_.message = "an error stopped the factorization";
+  const double seconds = report_.seconds;
+  report_ = factors_.emplace(a_, method, options_.pivoting, std::move(storage)).verdict();
+  report_.fallbacks = std::move(fallbacks);
+  report_.seconds = seconds;
+}
+
+// Factors again, in the same storage, if another method may succeed where `failed` did not.
+template <Scalar T>
+bool DirectSolver<T>::fall_back(const Report& failed) {
+  const std::optional<Method> next = fallback_after(failed);
+  if (options_.method != Method::automatic || !next) return false;
+  factor(*next, std::move(*factors_).release(), fallbacks_after(failed));
+  return true;
+}
+
+template <Scalar T>
+Solution<T> DirectSolver<T>::solve_and_check(const ConstMatrixRef<T>& b) const {
+  Report report = report_;
+  if (!report.ok()) return {std::nullopt, report};
+
+  Matrix<T> x(a_.grid(), a_.cols(), b.cols(), layout_of(b));
+  double error = 0;
+  double residual_norm = 0;
+  for_each_piece({0, b.cols()}, Residual<T>::most_columns, [&](Range columns) {
+    for (const ColumnErrors& column :
+         solve_and_refine(b.col_block(columns), x.col_block(columns), report.refinements)) {
+      error = larger(error, column.backward);
+      residual_norm = larger(residual_norm, column.residual_norm);
+    }
+  });
+  report.backward_error = error;
+  if (a_.rows() != a_.cols()) report.residual_norm = residual_norm;
+
+  const double bound = backward_error_bound<T>(a_.cols());
+  if (error <= bound) return {std::move(x), report};
+  report.status = Status::inaccurate;
+  report.message = std::isfinite(error)
+                       ? fmt::format("the backward error {:.1e} exceeds {:.1e}", error, bound)
+                       : "the solution or its residual overflows";
+  return {std::nullopt, report};
+}
+
+// Each column stops on its own, so that its answer does not depend on the others.
+template <Scalar T>
+std::vector<ColumnErrors> DirectSolver<T>::solve_and_refine(const ConstMatrixRef<T>& b,
+                                                            const MatrixRef<T>& result,
+                                                            int& most_steps) const {
+  Residual<T> residual(a_, norm_, b.cols());
+  redistribute(b, residual.vectors());
+  const Matrix<T> x = factors_->solve(residual.vectors());
+
+  std::vector<double> goals(b.cols(), std::numeric_limits<double>::max());
+  for (int step = 0;; ++step) {
+    std::vector<ColumnErrors> errors = residual.measure(x, b);
+    Scaling<T> going_on;
+    for (std::size_t j = 0; j < errors.size(); ++j) {
+      const double error = errors[j].to_refine;
+      const bool refine = error > epsilon<T> && error <= goals[j];
+      goals[j] = refine ? error / 2 : 0;
+      going_on.cols.push_back(refine ? 1 : 0);
+    }
+    logger().debug("after {} refinements, the first column has the error {:.1e}", step,
+                   errors.front().to_refine);
+    if (step == most_refinements || largest(going_on.cols) == 0) {
+      most_steps = std::max(most_steps, step);
+      redistribute(x, result);
+      return errors;
+    }
+    scale(going_on, residual.vectors());
+    add(1, factors_->solve(residual.vectors()), 1, x);
+  }
+}
+
+template <Scalar T>
+double backward_error(const ConstMatrixRef<T>& a, const ConstMatrixRef<T>& x,
+                      const ConstMatrixRef<T>& b) {
+  require_rhs_for(a, b);
+  require(x.rows() == a.cols() && x.cols() == b.cols(), "x must be {} x {}, not {} x {}", a.cols(),
+          b.cols(), x.rows(), x.cols());
+  const Real<T> a_norm = reference_norm(a);
+  double worst = 0;
+  for_each_piece({0, b.cols()}, Residual<T>::most_columns, [&](Range columns) {
+    Residual<T> residual(a, a_norm, columns.size());
+    for (const ColumnErrors& column :
+         residual.measure(x.col_block(columns), b.col_block(columns))) {
+      worst = larger(worst, column.backward);
+    }
+  });
+  return worst;
+}
+
+#define INSTANTIATE(T)                                                               \
+  template class DirectSolver<T>;                                                    \
+  template double backward_error(const ConstMatrixRef<T>&, const ConstMatrixRef<T>&, \
+                                 const ConstMatrixRef<T>&);
+MESHLA_FOR_EACH_SCALAR(INSTANTIATE)
+
+}  // namespace meshla
