@@ -9,5 +9,8 @@ endif()
 add_executable(solve_system solve_system.cpp)
 target_link_libraries(solve_system PRIVATE meshla::meshla)
 
+add_executable(random_diffusion random_diffusion.cpp)
+target_link_libraries(random_diffusion PRIVATE meshla::meshla)
+
 add_executable(sunway_tutorial sunway/tutorial.cpp)
 target_link_libraries(sunway_tutorial PRIVATE meshla::meshla)

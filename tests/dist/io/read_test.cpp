@@ -1,5 +1,6 @@
 #include <sys/resource.h>
 
+#include "meshla/sparse.hpp"
 #include "src/formats/gzip.hpp"
 #include "tests/dist/io/fixture.hpp"
 
@@ -16,13 +17,21 @@ class Read : public FileTest {
     return contents(read_matrix<T>(grid, dir.write("a.mtx", file), {1, 1}));
   }
 
+  template <Scalar T = Wide>
+  Dense read_sparse(const std::string& file) {
+    return contents(read_sparse_matrix<T>(grid, dir.write("a.mtx", file)).to_dense());
+  }
+
   void expect_read(const std::string& file, const Rows& rows) {
     EXPECT_TRUE(same(read(file), Dense::from_rows(rows))) << file;
+    EXPECT_TRUE(same(read_sparse(file), Dense::from_rows(rows))) << file;
   }
 
   template <Scalar T = Wide>
   void expect_refused(const std::string& file, const std::string& message) {
-    EXPECT_THAT([&] { read<T>(file); }, fails_with(Error::Kind::input, "a.mtx\": " + message));
+    const auto is_refused = fails_with(Error::Kind::input, "a.mtx\": " + message);
+    EXPECT_THAT([&] { read<T>(file); }, is_refused);
+    EXPECT_THAT([&] { read_sparse<T>(file); }, is_refused);
   }
 };
 
