@@ -46,10 +46,10 @@ add_subdirectory(node_kernels)
 add_subdirectory(dist)
 add_subdirectory(apps)
 
-# Checks on each inlined vector temporary make this one file take over ten minutes to compile.
+# Checks on each inlined vector temporary make these files take over ten minutes to compile.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
-  set_property(SOURCE node_kernels/host/tile_kernels.cpp APPEND PROPERTY COMPILE_OPTIONS
-    -fno-sanitize=undefined -fno-sanitize-address-use-after-scope)
+  set_property(SOURCE node_kernels/host/tile_kernels.cpp node_kernels/host/sparse/tiles.cpp
+    APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=undefined -fno-sanitize-address-use-after-scope)
 endif()
 
 include(cmake/Install.cmake)

@@ -5,6 +5,10 @@ target_sources(meshla PRIVATE
   common/row_classes.cpp
   host/host_backend.cpp
   host/host_kernels.cpp
+  host/sparse/analysis.cpp
+  host/sparse/kernels.cpp
+  host/sparse/tiles.cpp
+  host/sparse/window_plan.cpp
   host/team.cpp
   host/tile_kernels.cpp
   host/transposition.cpp)
@@ -16,7 +20,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 else()
   set(simd_flags -DHWY_COMPILE_ONLY_STATIC)
 endif()
-set_source_files_properties(host/tile_kernels.cpp TARGET_DIRECTORY meshla
+set_source_files_properties(host/tile_kernels.cpp host/sparse/tiles.cpp TARGET_DIRECTORY meshla
   PROPERTIES COMPILE_OPTIONS "${simd_flags};-fno-math-errno;-fvisibility=hidden")
 
 add_subdirectory(sunway)

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "node_kernels/host/host_kernels.hpp"
+#include "node_kernels/host/sparse/kernels.hpp"
 #include "node_kernels/host/synchronous_backend.hpp"
 #include "src/fail.hpp"
 
@@ -23,12 +24,17 @@ const SimdTarget& choose_target(std::string_view name) {
        fmt::join(simd_targets(), ", "));
 }
 
+template <template <class> class Set>
+using OneOfEach =
+    std::tuple<Set<float>, Set<double>, Set<std::complex<float>>, Set<std::complex<double>>>;
+
 class HostBackend final : public SynchronousBackend {
  public:
   HostBackend(const SimdTarget& target, int threads)
       : target_(target),
         team_(threads),
-        kernels_({target, team_}, {target, team_}, {target, team_}, {target, team_}) {}
+        kernels_({target, team_}, {target, team_}, {target, team_}, {target, team_}),
+        sparse_kernels_({target, team_}, {target, team_}, {target, team_}, {target, team_}) {}
 
   std::string name() const override { return "host"; }
   Facts facts() const override { return {{"simd", target_.name}}; }
@@ -37,12 +43,14 @@ class HostBackend final : public SynchronousBackend {
   AllKernels all_kernels() override {
     return std::apply([](auto&... each) { return AllKernels(&each...); }, kernels_);
   }
+  AllSparseKernels all_sparse_kernels() override {
+    return std::apply([](auto&... each) { return AllSparseKernels(&each...); }, sparse_kernels_);
+  }
 
   const SimdTarget& target_;
   Team team_;
-  std::tuple<HostKernels<float>, HostKernels<double>, HostKernels<std::complex<float>>,
-             HostKernels<std::complex<double>>>
-      kernels_;
+  OneOfEach<HostKernels> kernels_;
+  OneOfEach<HostSparseKernels> sparse_kernels_;
 };
 
 }  // namespace

@@ -22,6 +22,9 @@ class Device {
       : backend_(backend), queue_(queue), padding_(padding) {}
 
   Kernels<T>* operator->() const { return &queue_.kernels<T>(); }
+  SparseKernels<T>& sparse() const { return queue_.sparse_kernels<T>(); }
+  Backend& backend() const { return backend_; }
+  Queue& queue() const { return queue_; }
 
   /// Surrounded by NaN, which spoils the result if it is read.
   View<const T> input(const Dense& a) {

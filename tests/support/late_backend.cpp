@@ -8,6 +8,7 @@
 #include <new>
 #include <stdexcept>
 
+#include "meshla/sparse_kernels.hpp"
 #include "node_kernels/host/host_backend.hpp"
 
 namespace meshla::test {
@@ -56,6 +57,14 @@ class HiddenMemory {
   Breakdown translate(Breakdown b) const { return {translate(b.column), b.origin}; }
   std::vector<Run> translate(std::span<const Run> runs) const { return {runs.begin(), runs.end()}; }
   template <class T>
+  std::vector<T> translate(PerSample<T> factors) const {
+    return {factors.begin(), factors.end()};
+  }
+  template <class T>
+  Probe<T> translate(Probe<T> p) const {
+    return {translate(p.with), translate(p.sums)};
+  }
+  template <class T>
   T translate(T value) const {
     return value;
   }
@@ -89,11 +98,25 @@ class Backlog {
   std::size_t started_ = 0;
 };
 
+/// Puts off calls to the host's kernels.
+template <class Host>
+struct Deferring {
+  Host& host;
+  const HiddenMemory& memory;
+  Backlog& backlog;
+
+  template <class Kernel, class... Arguments>
+  void defer(Kernel kernel, const Arguments&... arguments) {
+    backlog.push(
+        [this, kernel, ... kept = memory.translate(arguments)] { (host.*kernel)(kept...); });
+  }
+};
+
 template <Scalar T>
-class LateKernels final : public Kernels<T> {
+class LateKernels final : public Kernels<T>, Deferring<Kernels<T>> {
  public:
-  LateKernels(Queue& host, const HiddenMemory& memory, Backlog& backlog)
-      : host_(host.kernels<T>()), memory_(memory), backlog_(backlog) {}
+  LateKernels(Queue& queue, const HiddenMemory& hidden, Backlog& work)
+      : Deferring<Host>{queue.kernels<T>(), hidden, work} {}
 
   void fill(T value, View<T> a, const Mask& mask) override { defer(&Host::fill, value, a, mask); }
   void copy(Op op, View<const T> from, View<T> to, const Mask& mask) override {
@@ -104,7 +127,7 @@ class LateKernels final : public Kernels<T> {
     defer(&Host::copy_runs, from, rows, cols, to);
   }
   Index transposition_workspace(Index rows, Index cols, Index ld) const override {
-    return host_.transposition_workspace(rows, cols, ld);
+    return this->host.transposition_workspace(rows, cols, ld);
   }
   void transpose_in_place(Op op, View<T> a, std::byte* workspace) override {
     defer(&Host::transpose_in_place, op, a, workspace);
@@ -145,16 +168,84 @@ class LateKernels final : public Kernels<T> {
 
  private:
   using Host = Kernels<T>;
+  using Deferring<Host>::defer;
+};
 
-  template <class Kernel, class... Arguments>
-  void defer(Kernel kernel, const Arguments&... arguments) {
-    backlog_.push(
-        [this, kernel, ... kept = memory_.translate(arguments)] { (host_.*kernel)(kept...); });
+template <Scalar T>
+class LateBlock final : public SparseBlock<T> {
+ public:
+  LateBlock(std::shared_ptr<SparseBlock<T>> host, const HiddenMemory& memory, Backlog& backlog)
+      : host_(std::move(host)), memory_(memory), backlog_(backlog) {}
+
+  void set_values(const Pattern& pattern, std::span<const T> values) override {
+    backlog_.push([host = host_, cols = pattern.cols,
+                   starts = std::vector(pattern.starts.begin(), pattern.starts.end()),
+                   columns = std::vector(pattern.columns.begin(), pattern.columns.end()),
+                   kept = std::vector(values.begin(), values.end())] {
+      host->set_values({cols, starts, columns}, kept);
+    });
   }
+  void multiply(T alpha, const T* x, T beta, T* y, Probe<T> probe) override {
+    backlog_.push([=, host = host_, x = memory_.translate(x), y = memory_.translate(y),
+                   probe = memory_.translate(probe)] { host->multiply(alpha, x, beta, y, probe); });
+  }
+  Index bytes() const override { return host_->bytes(); }
 
-  Host& host_;
+ private:
+  /// Shared with the queued work, which may outlive this.
+  std::shared_ptr<SparseBlock<T>> host_;
   const HiddenMemory& memory_;
   Backlog& backlog_;
+};
+
+template <Scalar T>
+class LateSparseKernels final : public SparseKernels<T>, Deferring<SparseKernels<T>> {
+ public:
+  LateSparseKernels(Queue& queue, const HiddenMemory& hidden, Backlog& work)
+      : Base{queue.sparse_kernels<T>(), hidden, work} {}
+
+  std::unique_ptr<SparseBlock<T>> analyse(const Pattern& pattern, Index samples) override {
+    return std::make_unique<LateBlock<T>>(host.analyse(pattern, samples), memory, backlog);
+  }
+  void gather(VectorShape shape, const LocalIndex* indices, const T* from, T* to) override {
+    defer(&Host::gather, shape, indices, from, to);
+  }
+  void scatter_add(VectorShape shape, const LocalIndex* indices, const T* from, T* to) override {
+    defer(&Host::scatter_add, shape, indices, from, to);
+  }
+  void sweep(VectorShape shape, std::span<const Update<T>> updates, std::span<const Dot<T>> dots,
+             T* sums) override {
+    const auto real = [&](auto* vector) { return memory.translate(vector); };
+    const auto factors = std::make_shared<std::deque<std::vector<T>>>();
+    const auto keep = [&](PerSample<T> given) {
+      return PerSample<T>(factors->emplace_back(memory.translate(given)));
+    };
+    std::vector<Update<T>> kept_updates(updates.begin(), updates.end());
+    std::vector<Dot<T>> kept_dots(dots.begin(), dots.end());
+    for (Update<T>& u : kept_updates) {
+      u = {keep(u.alpha), real(u.x), keep(u.beta), real(u.y), real(u.weights)};
+    }
+    for (Dot<T>& d : kept_dots) d = {real(d.x), real(d.y), real(d.weights)};
+    backlog.push([this, shape, factors, kept_updates, kept_dots, sums = real(sums)] {
+      host.sweep(shape, kept_updates, kept_dots, sums);
+    });
+  }
+  void combine(VectorShape shape, PerSample<T> alpha, View<const T> a, const T* x,
+               PerSample<T> beta, T* y) override {
+    defer(&Host::combine, shape, alpha, a, x, beta, y);
+  }
+  void inner_products(VectorShape shape, PerSample<T> alpha, View<const T> a, const T* x,
+                      PerSample<T> beta, T* y) override {
+    defer(&Host::inner_products, shape, alpha, a, x, beta, y);
+  }
+
+ private:
+  using Host = SparseKernels<T>;
+  using Base = Deferring<Host>;
+  using Base::backlog;
+  using Base::defer;
+  using Base::host;
+  using Base::memory;
 };
 
 class LateQueue final : public Queue {
@@ -173,6 +264,9 @@ class LateQueue final : public Queue {
  private:
   AllKernels all_kernels() override {
     return {&single_, &double_, &complex_single_, &complex_double_};
+  }
+  AllSparseKernels all_sparse_kernels() override {
+    return {&sparse_single_, &sparse_double_, &sparse_complex_single_, &sparse_complex_double_};
   }
 
   void upload_bytes(View<const std::byte> from, View<std::byte> to) override {
@@ -195,6 +289,10 @@ class LateQueue final : public Queue {
   LateKernels<double> double_{host_, memory_, backlog_};
   LateKernels<std::complex<float>> complex_single_{host_, memory_, backlog_};
   LateKernels<std::complex<double>> complex_double_{host_, memory_, backlog_};
+  LateSparseKernels<float> sparse_single_{host_, memory_, backlog_};
+  LateSparseKernels<double> sparse_double_{host_, memory_, backlog_};
+  LateSparseKernels<std::complex<float>> sparse_complex_single_{host_, memory_, backlog_};
+  LateSparseKernels<std::complex<double>> sparse_complex_double_{host_, memory_, backlog_};
 };
 
 class LateBackend final : public Backend {

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "node_kernels/host/sparse/layout.hpp"
+#include "node_kernels/host/team.hpp"
+
+namespace meshla::host {
+
+/// The layout of one pattern, and its division among threads.
+class Analysis {
+ public:
+  /// Throws a resource error if memory runs out.
+  Analysis(const Pattern& pattern, Index samples, const Team& team);
+
+  const Layout& layout() const { return layout_; }
+  Index tasks() const { return std::ssize(cuts_) - 1; }
+  Index bytes() const;
+
+  /// Calls job(task, windows, space) for each task.
+  template <class Job>
+  void run(Job job) const {
+    team_.run(tasks(), threads_, [&](Index task, const PackingSpace& space) {
+      job(task, Range{cuts_[task], cuts_[task + 1]}, space);
+    });
+  }
+
+  /// Copies values from the pattern's order to the layout's. Padding is -0, and no value is.
+  template <Scalar T>
+  void arrange(const Pattern& pattern, const T* from, T* to) const;
+
+ private:
+  void cut_windows(const Pattern& pattern);
+  void plan(const Pattern& pattern);
+
+  template <class Element>
+  std::span<Element> zeroed_past(Index count);
+
+  const Team& team_;
+  Index threads_ = 1;
+  /// The first window of each task.
+  std::vector<Index> cuts_;
+  Layout layout_;
+  std::vector<Memory> memory_;
+};
+
+}  // namespace meshla::host
