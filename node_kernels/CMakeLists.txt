@@ -7,6 +7,7 @@ target_sources(meshla PRIVATE
   host/host_kernels.cpp
   host/sparse/analysis.cpp
   host/sparse/kernels.cpp
+  host/sparse/staging.cpp
   host/sparse/tiles.cpp
   host/sparse/window_plan.cpp
   host/team.cpp

@@ -39,6 +39,15 @@ class Team {
     for (Index task = 0; task < tasks; ++task) job(task, spaces_[omp_get_thread_num()]);
   }
 
+  /// Calls job(task, space) for a task on each of `threads`. A task goes to the same thread each
+  /// time, and finds there what it left in cache.
+  template <class Job>
+  void run_one_each(Index threads, Job job) const {
+    if (threads == 1) return job(0, spaces_[0]);
+#pragma omp parallel for schedule(static) num_threads(size())
+    for (Index task = 0; task < threads; ++task) job(task, spaces_[task]);
+  }
+
   /// Calls job(range) on equal shares of `count` lines that take `cycles` in all.
   template <class Job>
   void share(Index count, double cycles, Job job) const {

@@ -1,5 +1,7 @@
 #include <cmath>
+#include <numeric>
 
+#include "node_kernels/host/host_backend.hpp"
 #include "tests/node_kernels/sparse_conformance.hpp"
 #include "tests/node_kernels/sparse_patterns.hpp"
 
@@ -157,6 +159,62 @@ TEST_P(SparseConformance, NewValuesReplaceTheOldInTheOrderOfTheQueue) {
       EXPECT_TRUE(near(y.read(), expected, 2 * random.type().tolerance(first.longest)));
     });
   });
+}
+
+/// The host has other paths for what does not fit into its caches.
+template <Scalar T>
+void check_beyond_the_cache(Random& random, const OwnedPattern& pattern) {
+  const Matrix a(random, pattern.view(), 1);
+  Dense x = a.any_x(random);
+  const Dense with = a.any_y(random);
+  const Dense expected_sum = op_of(Op::adjoint, with) * a.times(x);
+  const Dense finite_x = x;
+  x(0, 0) = x(x.rows() / 2, 0) = not_a_number;
+  const Dense expected = a.times(x);
+  int threads = 0;
+  for (const std::string& target : host::simd_targets()) {
+    SCOPED_TRACE(target);
+    const auto backend = host::make_backend({.threads = 1 + ++threads % 3}, target);
+    Device<T> device(*backend, backend->queue(), 0);
+    const auto block = a.on(device);
+    const auto y = device.output(Dense(expected.rows(), 1, not_a_number));
+    const auto sum = device.output(Dense(1, 1));
+    block->multiply(1, device.input(finite_x).data(), 0, y.view().data(),
+                    {device.input(with).data(), sum.view().data()});
+    EXPECT_TRUE(near(sum.read(), expected_sum, random.type().tolerance(a.pattern.entries())));
+    block->multiply(1, device.input(x).data(), 0, y.view().data(), {});
+    EXPECT_TRUE(near(y.read(), expected, random.type().tolerance(a.longest)));
+  }
+}
+
+template <Scalar T>
+void check_scattered_over_a_long_x() {
+  Random random(4, {Complex<T>, sizeof(Real<T>) == sizeof(float)});
+  constexpr Index cols = (Index{7} << 20) / sizeof(T) + 3;
+  // Bands of scattered rows lie between ones that are not.
+  check_beyond_the_cache<T>(random,
+                            {"scattered", 15'000, cols, 5, [&](Index i) {
+                               if (i / 3000 % 2 == 1)
+                                 return std::vector<Index>{0, i, i + 1, cols - 1};
+                               std::vector<Index> row(i % 1000 == 0 ? 500 : random.between(0, 6));
+                               for (Index& column : row) column = random.between(0, cols - 1);
+                               if (i % 700 == 0) row.insert(row.end(), {0, cols - 1});
+                               return row;
+                             }});
+}
+
+TEST(HostSparseProduct, ScatteredOverALongX) {
+  check_scattered_over_a_long_x<float>();
+  check_scattered_over_a_long_x<std::complex<double>>();
+}
+
+TEST(HostSparseProduct, BandOfManyMegabytes) {
+  Random random(5, {.is_complex = true});
+  check_beyond_the_cache<std::complex<double>>(random, {"band", 70'003, 70'003, 0, [](Index i) {
+                                                          std::vector<Index> row(32);
+                                                          std::iota(row.begin(), row.end(), i - 9);
+                                                          return row;
+                                                        }});
 }
 
 }  // namespace

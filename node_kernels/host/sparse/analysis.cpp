@@ -4,6 +4,7 @@
 #include <limits>
 #include <new>
 
+#include "node_kernels/host/sparse/staging.hpp"
 #include "node_kernels/host/sparse/window_plan.hpp"
 #include "src/fail.hpp"
 
@@ -43,7 +44,7 @@ void write_indices(const Pattern& pattern, const Layout& layout, const Window& w
         const Range row = pattern.row(top + layout.listed_rows[top + batch.first + i]);
         for (Index k = row.begin; k < row.end; k += batch.width) *wide++ = columns[k];
       }
-    } else if (batch.gathers() && window.narrow) {
+    } else if (batch.gathers() && window.reach == Reach::near) {
       for_each_entry(pattern, layout, window, batch, [&](Index entry, Index place) {
         narrow[place] = static_cast<NarrowIndex>(columns[entry] - window.base);
       });
@@ -53,6 +54,17 @@ void write_indices(const Pattern& pattern, const Layout& layout, const Window& w
     }
     at = window.after(batch, at);
   }
+}
+
+/// Those of the batches that gather, which come last.
+std::span<LocalIndex> far_indices(const Layout& layout, const Window& window) {
+  Position at = window.start;
+  Index first = at.wide;
+  for (const Batch& batch : layout.batches_of(window)) {
+    at = window.after(batch, at);
+    if (!batch.gathers()) first = at.wide;
+  }
+  return layout.wide.subspan(first, at.wide - first);
 }
 
 template <Scalar T>
@@ -76,15 +88,24 @@ void arrange_diagonals(const Pattern& pattern, Index top, const Batch& batch,
 
 }  // namespace
 
-Analysis::Analysis(const Pattern& pattern, Index samples, const Team& team) : team_(team) {
+Analysis::Analysis(const Pattern& pattern, Index samples, Index scalar_bytes, const Team& team)
+    : team_(team) {
   layout_.samples = samples;
   try {
     cut_windows(pattern);
     plan(pattern);
+    stage_scattered_windows(pattern.cols, scalar_bytes);
   } catch (const std::bad_alloc&) {
     fail(Error::Kind::resource, "out of memory in the analysis of {} sparse entries",
          pattern.entries());
   }
+}
+
+template <class Job>
+void Analysis::for_each_window(Job job) const {
+  run([&](Index task, Range windows, const PackingSpace& /*space*/) {
+    for (Index w = windows.begin; w < windows.end; ++w) job(task, w);
+  });
 }
 
 template <class Element>
@@ -127,13 +148,11 @@ void Analysis::plan(const Pattern& pattern) {
   layout_.listed_rows = zeroed_past<NarrowIndex>(pattern.rows());
   std::vector<WindowPlan> plans(layout_.windows.size());
   std::atomic<bool> out_of_memory = false;
-  run([&](Index /*task*/, Range windows, const PackingSpace& /*space*/) {
+  for_each_window([&](Index /*task*/, Index w) {
     // An exception cannot leave a thread.
     try {
-      for (Index w = windows.begin; w < windows.end; ++w) {
-        const Range rows = layout_.windows[w].rows;
-        plans[w] = plan_window(pattern, layout_.samples, rows, &layout_.listed_rows[rows.begin]);
-      }
+      const Range rows = layout_.windows[w].rows;
+      plans[w] = plan_window(pattern, layout_.samples, rows, &layout_.listed_rows[rows.begin]);
     } catch (const std::bad_alloc&) {
       out_of_memory = true;
     }
@@ -144,7 +163,8 @@ void Analysis::plan(const Pattern& pattern) {
   for (std::size_t w = 0; w < plans.size(); ++w) {
     const WindowPlan& plan = plans[w];
     Window& window = layout_.windows[w];
-    window.narrow = plan.gathered.size() - 1 <= std::numeric_limits<NarrowIndex>::max();
+    const bool near = plan.gathered.size() - 1 <= std::numeric_limits<NarrowIndex>::max();
+    window.reach = near ? Reach::near : Reach::far;
     window.base = static_cast<LocalIndex>(plan.gathered.begin);
     window.batches = {std::ssize(layout_.batches),
                       std::ssize(layout_.batches) + std::ssize(plan.batches)};
@@ -157,46 +177,68 @@ void Analysis::plan(const Pattern& pattern) {
   layout_.narrow = zeroed_past<NarrowIndex>(at.narrow);
   layout_.wide = zeroed_past<LocalIndex>(at.wide);
 
-  run([&](Index /*task*/, Range windows, const PackingSpace& /*space*/) {
-    for (Index w = windows.begin; w < windows.end; ++w) {
-      const Window& window = layout_.windows[w];
-      std::copy(plans[w].offsets.begin(), plans[w].offsets.end(), &layout_.wide[window.start.wide]);
-      write_indices(pattern, layout_, window);
+  for_each_window([&](Index /*task*/, Index w) {
+    const Window& window = layout_.windows[w];
+    std::copy(plans[w].offsets.begin(), plans[w].offsets.end(), &layout_.wide[window.start.wide]);
+    write_indices(pattern, layout_, window);
+  });
+}
+
+void Analysis::stage_scattered_windows(Index cols, Index scalar_bytes) {
+  // A short x stays in cache, and an ensemble uses most of each cache line that it fetches.
+  constexpr Index longest_in_cache = Index{6} << 20;
+  const bool places_fit = std::ssize(layout_.wide) + cols < std::numeric_limits<LocalIndex>::max();
+  if (cols * scalar_bytes <= longest_in_cache || layout_.samples > 1 || !places_fit) return;
+
+  Binning binning(tasks(), cols, scalar_bytes);
+  for_each_window([&](Index task, Index w) {
+    Window& window = layout_.windows[w];
+    if (window.reach == Reach::far && is_scattered(far_indices(layout_, window), scalar_bytes)) {
+      window.reach = Reach::staged;
+      binning.count(task, far_indices(layout_, window));
     }
+  });
+  Stage& stage = layout_.stage = binning.plan();
+  stage.sources = zeroed_past<NarrowIndex>(stage.size);
+  for (const Stage::Bin& bin : stage.bins) {
+    std::fill_n(&stage.sources[bin.places.end - Stage::granule], Stage::granule, 0);
+  }
+  for_each_window([&](Index task, Index w) {
+    const Window& window = layout_.windows[w];
+    if (window.reach == Reach::staged) binning.place(task, far_indices(layout_, window), stage);
   });
 }
 
 Index Analysis::bytes() const {
-  return static_cast<Index>(
-      std::span(layout_.windows).size_bytes() + std::span(layout_.batches).size_bytes() +
-      layout_.listed_rows.size_bytes() + layout_.narrow.size_bytes() + layout_.wide.size_bytes());
+  return static_cast<Index>(std::span(layout_.windows).size_bytes() +
+                            std::span(layout_.batches).size_bytes() +
+                            layout_.listed_rows.size_bytes() + layout_.narrow.size_bytes() +
+                            layout_.wide.size_bytes() + layout_.stage.sources.size_bytes());
 }
 
 template <Scalar T>
 void Analysis::arrange(const Pattern& pattern, const T* from, T* to) const {
   const Index samples = layout_.samples;
-  run([&](Index /*task*/, Range windows, const PackingSpace& /*space*/) {
-    for (Index w = windows.begin; w < windows.end; ++w) {
-      const Window& window = layout_.windows[w];
-      Position at = window.start;
-      for (const Batch& batch : layout_.batches_of(window)) {
-        T* const values = to + at.values * samples;
-        if (batch.form == Form::diagonals) {
-          arrange_diagonals(pattern, window.rows.begin + batch.first, batch, &layout_.wide[at.wide],
-                            from, values);
-        } else if (samples == 1) {
-          for_each_entry(pattern, layout_, window, batch,
-                         [&](Index entry, Index place) { values[place] = from[entry]; });
-        } else {
-          for_each_entry(pattern, layout_, window, batch, [&](Index entry, Index place) {
-            std::copy_n(from + entry * samples, samples, values + place * samples);
-          });
-        }
-        at = window.after(batch, at);
+  for_each_window([&](Index /*task*/, Index w) {
+    const Window& window = layout_.windows[w];
+    Position at = window.start;
+    for (const Batch& batch : layout_.batches_of(window)) {
+      T* const values = to + at.values * samples;
+      if (batch.form == Form::diagonals) {
+        arrange_diagonals(pattern, window.rows.begin + batch.first, batch, &layout_.wide[at.wide],
+                          from, values);
+      } else if (samples == 1) {
+        for_each_entry(pattern, layout_, window, batch,
+                       [&](Index entry, Index place) { values[place] = from[entry]; });
+      } else {
+        for_each_entry(pattern, layout_, window, batch, [&](Index entry, Index place) {
+          std::copy_n(from + entry * samples, samples, values + place * samples);
+        });
       }
-      // A block reads a few values past its own, and those must not be slow subnormal numbers.
-      std::fill(to + at.values * samples, to + round_up(at.values, diagonals_height) * samples, 0);
+      at = window.after(batch, at);
     }
+    // A block reads a few values past its own, and those must not be slow subnormal numbers.
+    std::fill(to + at.values * samples, to + round_up(at.values, diagonals_height) * samples, 0);
   });
 }
 

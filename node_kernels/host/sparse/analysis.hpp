@@ -9,7 +9,7 @@ namespace meshla::host {
 class Analysis {
  public:
   /// Throws a resource error if memory runs out.
-  Analysis(const Pattern& pattern, Index samples, const Team& team);
+  Analysis(const Pattern& pattern, Index samples, Index scalar_bytes, const Team& team);
 
   const Layout& layout() const { return layout_; }
   Index tasks() const { return std::ssize(cuts_) - 1; }
@@ -18,9 +18,11 @@ class Analysis {
   /// Calls job(task, windows, space) for each task.
   template <class Job>
   void run(Job job) const {
-    team_.run(tasks(), threads_, [&](Index task, const PackingSpace& space) {
+    const auto on_windows = [&](Index task, const PackingSpace& space) {
       job(task, Range{cuts_[task], cuts_[task + 1]}, space);
-    });
+    };
+    if (tasks() <= threads_) return team_.run_one_each(tasks(), on_windows);
+    team_.run(tasks(), threads_, on_windows);
   }
 
   /// Copies values from the pattern's order to the layout's. Padding is -0, and no value is.
@@ -30,6 +32,11 @@ class Analysis {
  private:
   void cut_windows(const Pattern& pattern);
   void plan(const Pattern& pattern);
+  void stage_scattered_windows(Index cols, Index scalar_bytes);
+
+  /// Calls job(task, w) for each window, in order within a task.
+  template <class Job>
+  void for_each_window(Job job) const;
 
   template <class Element>
   std::span<Element> zeroed_past(Index count);

@@ -105,16 +105,21 @@ class UpdateStep {
   T* y_;
 };
 
-template <int Count, bool Weighted, Scalar T>
+/// Cuts `entries` into `Streams` equal parts, and reads them side by side.
+template <int Count, bool Weighted, int Streams = 1, Scalar T>
 HWY_INLINE void add_dot(Dot<T> dot, Range entries, T* totals) {
   using L = Lanes<T, Count>;
+  const Index part = entries.size() / Streams;
   Sums<T, Count> sums;
-  for (Index i = entries.begin; i < entries.end; i += Count) {
-    sums.add(dot.x + i, [&](int k) MESHLA_SIMD_LAMBDA {
-      const auto y = L::load(dot.y + i + k);
-      if constexpr (Weighted) return L::times(L::load(dot.weights + i + k), y);
-      return y;
-    });
+  for (Index first = entries.begin; first < entries.begin + part; first += Count) {
+    HWY_UNROLL(1)
+    for (Index stream = 0, i = first; stream < Streams; ++stream, i += part) {
+      sums.add(dot.x + i, [&](int k) MESHLA_SIMD_LAMBDA {
+        const auto y = L::load(dot.y + i + k);
+        if constexpr (Weighted) return L::times(L::load(dot.weights + i + k), y);
+        return y;
+      });
+    }
   }
   sums.template visit<Op::adjoint>([&](int k, auto sum) MESHLA_SIMD_LAMBDA {
     L::store(hn::Add(L::load(totals + k), sum), totals + k);
@@ -205,12 +210,16 @@ void combine(VectorShape shape, PerSample<T> alpha, View<const T> a, const T* x,
 
 template <Scalar T>
 void add_inner_products(VectorShape shape, View<const T> a, const T* x, T* sums) {
+  // One stream gets four fifths of the bandwidth that several do.
+  constexpr int streams = 4;
   for (Index first = 0; first < shape.size(); first += product_tile<T>) {
-    const Range entries{first, std::min(shape.size(), first + product_tile<T>)};
+    const Index end = std::min(shape.size(), first + product_tile<T>);
+    const Index whole = end & -Index{streams * period};
     for (Index j = 0; j < a.cols(); ++j) {
       Periodic<T> totals;
       totals.repeat(0);
-      add_dot<T>({a.column(j), x}, entries, totals);
+      add_dot<period, false, streams, T>({a.column(j), x}, {first, whole}, totals.at(0));
+      add_dot<T>({a.column(j), x}, {whole, end}, totals);
       totals.fold_into(sums + j * shape.samples, shape.samples);
     }
   }

@@ -7,9 +7,10 @@
 namespace meshla::host {
 namespace {
 
-/// A rough cost, which only decides how many threads take part.
+/// A rough cost, which only decides how many threads take part. It is the same for all sweeps, so
+/// that a piece of a vector stays with one core from each to the next.
 template <Scalar T>
-double cycles_to_read(VectorShape shape, Index vectors) {
+double cycles_to_read(VectorShape shape, Index vectors = 6) {
   return static_cast<double>(shape.size() * vectors) * sizeof(T) / 32;
 }
 
@@ -21,7 +22,7 @@ T* shifted(T* vector, Index entries) {
 /// Calls move(k, s) for each sample of each row.
 template <Scalar T, class Move>
 void for_each_indexed(const Team& team, VectorShape shape, Move move) {
-  team.share(shape.rows, cycles_to_read<T>(shape, 8), [&](Range rows) {
+  team.share(shape.rows, cycles_to_read<T>(shape), [&](Range rows) {
     if (shape.samples == 1) {
       for (Index k = rows.begin; k < rows.end; ++k) move(k, 0, 1);
       return;
@@ -37,9 +38,11 @@ class HostBlock final : public SparseBlock<T> {
  public:
   HostBlock(const Pattern& pattern, Index samples, const SparseTiles<T>& tiles, const Team& team)
       : tiles_(tiles),
-        analysis_(pattern, samples, team),
+        team_(team),
+        analysis_(pattern, samples, sizeof(T), team),
         size_(analysis_.layout().values * samples + overrun),
         memory_(allocate(static_cast<std::size_t>(size_) * sizeof(T))),
+        stage_(allocate(static_cast<std::size_t>(analysis_.layout().stage.size) * sizeof(T))),
         probed_(analysis_.tasks()) {
     std::fill_n(values() + size_ - overrun, overrun, 0);
   }
@@ -51,10 +54,16 @@ class HostBlock final : public SparseBlock<T> {
   void multiply(T alpha, const T* x, T beta, T* y, Probe<T> probe) override {
     const Layout& layout = analysis_.layout();
     if (probe.sums == nullptr) probe.with = nullptr;
+    T* const stage = reinterpret_cast<T*>(stage_.get());
+    const Index granules = layout.stage.size / Stage::granule;
+    team_.share(granules, 2 * static_cast<double>(layout.stage.size), [&](Range share) {
+      tiles_.fill_stage(layout.stage, {share.begin * Stage::granule, share.end * Stage::granule}, x,
+                        stage);
+    });
     analysis_.run([&](Index task, Range windows, const PackingSpace& space) {
       T* const sums = probed_[task].data();
       if (probe.with != nullptr) std::fill_n(sums, layout.samples, 0);
-      tiles_.multiply({&layout, values(), alpha, x, beta, y, {probe.with, sums}}, windows,
+      tiles_.multiply({&layout, values(), stage, alpha, x, beta, y, {probe.with, sums}}, windows,
                       reinterpret_cast<T*>(space.left.data()));
     });
     if (probe.with == nullptr) return;
@@ -63,15 +72,19 @@ class HostBlock final : public SparseBlock<T> {
     }
   }
 
-  Index bytes() const override { return analysis_.bytes() + size_ * Index{sizeof(T)}; }
+  Index bytes() const override {
+    return analysis_.bytes() + (size_ + analysis_.layout().stage.size) * Index{sizeof(T)};
+  }
 
  private:
   T* values() { return reinterpret_cast<T*>(memory_.get()); }
 
   const SparseTiles<T>& tiles_;
+  const Team& team_;
   Analysis analysis_;
   Index size_;
   Memory memory_;
+  Memory stage_;
   /// Each task's part of the probe.
   std::vector<std::array<T, ensemble_widths.back()>> probed_;
 };
@@ -84,7 +97,7 @@ const T* HostSparseKernels<T>::sum_shares(Index rows, Index threads, Index count
   // The gap keeps threads off each other's cache lines.
   const Index stride = count + 16;
   shares_.assign(static_cast<std::size_t>(threads * stride), 0);
-  team_.run(threads, threads, [&](Index task, const PackingSpace& /*space*/) {
+  team_.run_one_each(threads, [&](Index task, const PackingSpace& /*space*/) {
     job(Team::share_of(rows, threads, task), &shares_[task * stride]);
   });
   for (Index task = 1; task < threads; ++task) {
@@ -118,8 +131,7 @@ void HostSparseKernels<T>::scatter_add(VectorShape shape, const LocalIndex* indi
 template <Scalar T>
 void HostSparseKernels<T>::sweep(VectorShape shape, std::span<const Update<T>> updates,
                                  std::span<const Dot<T>> dots, T* sums) {
-  const Index vectors = 3 * std::ssize(updates) + 2 * std::ssize(dots);
-  const Index threads = team_.threads_for(cycles_to_read<T>(shape, vectors));
+  const Index threads = team_.threads_for(cycles_to_read<T>(shape));
   if (threads == 1) return tiles_.sweep(shape, updates, dots, sums);
 
   const Index count = std::ssize(dots) * shape.samples;
@@ -143,7 +155,9 @@ void HostSparseKernels<T>::sweep(VectorShape shape, std::span<const Update<T>> u
 template <Scalar T>
 void HostSparseKernels<T>::combine(VectorShape shape, PerSample<T> alpha, View<const T> a,
                                    const T* x, PerSample<T> beta, T* y) {
-  team_.share(shape.rows, cycles_to_read<T>(shape, a.cols() + 2), [&](Range rows) {
+  const Index threads = team_.threads_for(cycles_to_read<T>(shape, a.cols() + 1));
+  team_.run_one_each(threads, [&](Index task, const PackingSpace& /*space*/) {
+    const Range rows = Team::share_of(shape.rows, threads, task);
     const Range entries{rows.begin * shape.samples, rows.end * shape.samples};
     tiles_.combine({rows.size(), shape.samples}, alpha, a.row_block(entries), x, beta,
                    y + entries.begin);

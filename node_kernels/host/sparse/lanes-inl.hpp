@@ -25,6 +25,9 @@ struct Lanes {
   static HWY_INLINE Vec load(const T* p) { return hn::LoadU(tag, reinterpret_cast<const R*>(p)); }
   static HWY_INLINE void store(Vec v, T* p) { hn::StoreU(v, tag, reinterpret_cast<R*>(p)); }
 
+  /// Past the caches, to an aligned address.
+  static HWY_INLINE void stream(Vec v, T* p) { hn::Stream(v, tag, reinterpret_cast<R*>(p)); }
+
   static HWY_INLINE Vec repeat(T value) {
     if constexpr (Complex<T>) {
       return hn::OddEven(hn::Set(tag, value.imag()), hn::Set(tag, value.real()));

@@ -58,21 +58,46 @@ struct Position {
   Index wide = 0;
 };
 
+/// What the indices are of the batches that gather.
+enum class Reach : std::uint8_t {
+  /// Narrow, and counted from the window's base.
+  near,
+  /// Columns.
+  far,
+  /// Places in the stage.
+  staged,
+};
+
 /// Consecutive rows, few enough for their piece of y to stay in cache while they are taken in
 /// another order.
 struct Window {
   Range rows;
   Range batches;
   Position start;
-  /// Whether the batches that gather have narrow indices, and the column that those count from.
-  bool narrow = false;
+  Reach reach = Reach::far;
   LocalIndex base = 0;
 
   constexpr Position after(const Batch& batch, Position at) const {
     at.values += batch.values();
-    (narrow && batch.gathers() ? at.narrow : at.wide) += batch.indices();
+    (reach == Reach::near && batch.gathers() ? at.narrow : at.wide) += batch.indices();
     return at;
   }
+};
+
+/// A copy of x for the windows whose columns are scattered. staging.hpp says why.
+struct Stage {
+  /// Bins are padded to a multiple of this, which is whole cache lines.
+  static constexpr Index granule = 16;
+
+  struct Bin {
+    Range cols;
+    Range places;
+  };
+
+  std::vector<Bin> bins;
+  /// For each place, its column, counted from the first of its bin.
+  std::span<NarrowIndex> sources;
+  Index size = 0;
 };
 
 /// Kernels read up to this many elements past the indices and values that they use.
@@ -89,6 +114,7 @@ struct Layout {
   std::span<LocalIndex> wide;
   /// For each sample, padding included.
   Index values = 0;
+  Stage stage;
 
   std::span<const Batch> batches_of(const Window& window) const {
     return {batches.begin() + window.batches.begin, batches.begin() + window.batches.end};

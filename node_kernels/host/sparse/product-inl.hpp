@@ -24,62 +24,109 @@ struct Operands {
   const NarrowIndex* rows;
   const T* x;
   T* out;
+  /// Prefetches go to x_ahead[indices[lead]].
+  const T* x_ahead;
+  Index lead;
 };
 
-/// Wide indices may point anywhere, so x is asked for some entries ahead.
+/// Wide indices may point anywhere, so x is asked for in advance.
 template <int Count, Scalar T, class I>
-HWY_INLINE void prefetch_x(const T* x, const I* indices) {
+HWY_INLINE void prefetch_x(const Operands<T, I>& p) {
   if constexpr (std::is_same_v<I, LocalIndex>) {
-    constexpr int ahead = 64;
     HWY_UNROLL(8)
-    for (int k = 0; k < Count; ++k) __builtin_prefetch(x + indices[ahead + k]);
+    for (int k = 0; k < Count; ++k) __builtin_prefetch(p.x_ahead + p.indices[p.lead + k]);
   }
 }
 
 template <Scalar T>
-HWY_NOINLINE void multiply_diagonals(Operands<T, LocalIndex> p) {
+void fill_stage(const Stage& stage, Range places, const T* x, T* to) {
+  using L = Lanes<T, 4>;
+  for (const Stage::Bin& bin : stage.bins) {
+    const Range own = intersect(bin.places, places);
+    const T* const band = x + bin.cols.begin;
+    constexpr Index line = 64 / sizeof(T);
+    if (own.size() * line > bin.cols.size()) {
+      for (Index j = 0; j < bin.cols.size(); j += line) __builtin_prefetch(band + j);
+    }
+    const NarrowIndex* const sources = stage.sources.data();
+    for (Index k = own.begin; k < own.end; k += L::width) {
+      L::stream(L::gather(band, sources + k), to + k);
+    }
+  }
+  hwy::FlushStream();
+}
+
+/// Calls body(group, gap, count) for a constant count of groups, `gap` apart, until all are done.
+/// Two streams of values draw a fifth more from memory than one.
+template <class Body>
+HWY_INLINE void in_two_streams(Index groups, Body body) {
+  const Index half = groups / 2;
+  for (Index group = 0; group < half; ++group) body(group, half, std::integral_constant<int, 2>{});
+  if (groups % 2 != 0) body(groups - 1, 0, std::integral_constant<int, 1>{});
+}
+
+/// Also streams the results to `copy`, unless that is null.
+template <Scalar T>
+HWY_NOINLINE void multiply_diagonals(Operands<T, LocalIndex> p, T* copy) {
   constexpr int height = diagonals_height;
   using L = Lanes<T, height>;
-  for (Index group = 0; group < p.groups; ++group, p.x += height, p.out += height) {
-    Sums<T, height> sums;
-    for (Index step = 0; step < p.length; ++step, p.values += height) {
-      const T* const x = p.x + p.indices[step];
-      sums.add(p.values, [&](int k) MESHLA_SIMD_LAMBDA {
-        return L::unless_marked(L::load(p.values + k), L::load(x + k));
+  in_two_streams(p.groups, [&](Index group, Index gap, auto count) MESHLA_SIMD_LAMBDA {
+    constexpr int n = decltype(count)::value;
+    Sums<T, height> sums[n];
+    for (Index step = 0; step < p.length; ++step) {
+      unrolled<n>([&](int g) MESHLA_SIMD_LAMBDA {
+        const Index row = (group + g * gap) * height;
+        const T* const values = p.values + row * p.length + step * height;
+        const T* const x = p.x + row + p.indices[step];
+        sums[g].add(values, [&](int k) MESHLA_SIMD_LAMBDA {
+          return L::unless_marked(L::load(values + k), L::load(x + k));
+        });
       });
     }
-    sums.store(p.out);
-  }
+    unrolled<n>([&](int g) MESHLA_SIMD_LAMBDA {
+      const Index row = (group + g * gap) * height;
+      sums[g].visit([&](int k, auto sum) MESHLA_SIMD_LAMBDA {
+        L::store(sum, p.out + row + k);
+        if (copy != nullptr) L::stream(sum, copy + row + k);
+      });
+    });
+  });
 }
 
 /// In a block that is not of full height, the last lanes work on values of the next column in vain.
 template <int Width, Scalar T>
-HWY_NOINLINE void multiply_blocks(Operands<T, LocalIndex> p, int height) {
+HWY_NOINLINE void multiply_blocks(Operands<T, LocalIndex> p, Index height) {
   using L = Lanes<T, block_side>;
-  for (Index group = 0; group < p.groups; ++group, p.rows += height) {
-    Sums<T, block_side> sums[2];
-    for (Index step = 0; step < p.length; step += Width, ++p.indices) {
-      prefetch_x<1>(p.x, p.indices);
-      const T* const x = p.x + *p.indices;
-      HWY_UNROLL(4)
-      for (int j = 0; j < Width; ++j, p.values += height) {
-        sums[j % 2].add(p.values, [&](int) MESHLA_SIMD_LAMBDA { return L::repeat(x[j]); });
-      }
+  const Index runs = p.length / Width;
+  in_two_streams(p.groups, [&](Index group, Index gap, auto count) MESHLA_SIMD_LAMBDA {
+    constexpr int n = decltype(count)::value;
+    Sums<T, block_side> sums[n];
+    for (Index step = 0; step < runs; ++step) {
+      unrolled<n>([&](int g) MESHLA_SIMD_LAMBDA {
+        const Index run = (group + g * gap) * runs + step;
+        const T* const values = p.values + run * Width * height;
+        const T* const x = p.x + p.indices[run];
+        __builtin_prefetch(p.x + p.indices[run + p.lead / 2]);
+        unrolled<Width>([&](int j) MESHLA_SIMD_LAMBDA {
+          sums[g].add(values + j * height, [&](int) MESHLA_SIMD_LAMBDA { return L::repeat(x[j]); });
+        });
+      });
     }
-    sums[0].add(sums[1]);
-    std::array<T, block_side> results;
-    sums[0].store(results.data());
-    HWY_UNROLL(4)
-    for (int i = 0; i < block_side; ++i) {
-      if (i < height) p.out[p.rows[0] + i] = results[i];
-    }
-  }
+    unrolled<n>([&](int g) MESHLA_SIMD_LAMBDA {
+      T* const out = p.out + p.rows[(group + g * gap) * height];
+      std::array<T, block_side> results;
+      sums[g].store(results.data());
+      unrolled<block_side>([&](int i) MESHLA_SIMD_LAMBDA {
+        if (i < height) out[i] = results[i];
+      });
+    });
+  });
 }
 
 /// Adds the products of the next `Count` entries to `sums`, and moves on.
 template <int Count, Scalar T, class I>
 HWY_INLINE void add_gathered(Operands<T, I>& p, Sums<T, Count>& sums) {
-  prefetch_x<Count>(p.x, p.indices);
+  prefetch_x<Count>(p);
   sums.add(p.values,
            [&](int k) MESHLA_SIMD_LAMBDA { return Lanes<T, Count>::gather(p.x, p.indices + k); });
   p.values += Count;
@@ -132,9 +179,9 @@ HWY_INLINE void multiply_gathering(Form form, Index samples, const Operands<T, I
   multiply_ensemble_rows<32>(p);
 }
 
-/// out = A x on the rows of one window.
+/// out = A x on the rows of one window. `copy` is for one that has only diagonals.
 template <Scalar T>
-void multiply_window(const SparseProduct<T>& product, const Window& window, T* out) {
+void multiply_window(const SparseProduct<T>& product, const Window& window, T* out, T* copy) {
   const Layout& layout = *product.layout;
   Position at = window.start;
   for (const Batch& batch : layout.batches_of(window)) {
@@ -146,16 +193,25 @@ void multiply_window(const SparseProduct<T>& product, const Window& window, T* o
                             indices,
                             &layout.listed_rows[top],
                             product.x + first_column * layout.samples,
-                            first_row};
+                            first_row,
+                            product.x,
+                            64};
     };
     const LocalIndex* const wide = &layout.wide[at.wide];
     if (batch.form == Form::diagonals) {
-      multiply_diagonals(operands(wide, top, out + batch.first));
+      multiply_diagonals(operands(wide, top, out + batch.first),
+                         copy == nullptr ? nullptr : copy + batch.first);
     } else if (batch.form == Form::blocks) {
       with_constant<block_side>(batch.width, [&](auto width) MESHLA_SIMD_LAMBDA {
         multiply_blocks<decltype(width)::value>(operands(wide, 0, out), batch.height);
       });
-    } else if (window.narrow) {
+    } else if (window.reach == Reach::staged) {
+      Operands<T, LocalIndex> staged = operands(wide, 0, out);
+      staged.x = product.stage;
+      staged.x_ahead = product.stage + 128 / sizeof(T);
+      staged.lead = 0;
+      multiply_gathering(batch.form, 1, staged);
+    } else if (window.reach == Reach::near) {
       multiply_gathering(batch.form, layout.samples,
                          operands(&layout.narrow[at.narrow], window.base, out));
     } else {
@@ -170,14 +226,19 @@ void multiply(const SparseProduct<T>& product, Range windows, T* scratch) {
   const Index samples = product.layout->samples;
   const Probe<T>& probe = product.probe;
   const bool plain = product.alpha == T(1) && product.beta == T(0);
+  // A large matrix would push y out of the cache anyway, and then it need not be fetched first.
+  const bool past_cache = plain && product.layout->values * sizeof(T) > (std::size_t{32} << 20) &&
+                          reinterpret_cast<std::uintptr_t>(product.y) % 64 == 0;
   Periodic<T> totals;
   totals.repeat(0);
   for (Index w = windows.begin; w < windows.end; ++w) {
     const Window& window = product.layout->windows[w];
     const Index first = window.rows.begin * samples;
     const Range entries{0, window.rows.size() * samples};
-    T* const out = plain ? product.y + first : scratch;
-    multiply_window(product, window, out);
+    const bool streamed =
+        past_cache && product.layout->batches_of(window).back().form == Form::diagonals;
+    T* const out = plain && !streamed ? product.y + first : scratch;
+    multiply_window(product, window, out, streamed ? product.y + first : nullptr);
     if (probe.with != nullptr) add_dot<T>({probe.with + first, out}, entries, totals);
     if (!plain) {
       UpdateStep<T> step;
@@ -185,6 +246,7 @@ void multiply(const SparseProduct<T>& product, Range windows, T* scratch) {
       step.apply(entries);
     }
   }
+  if (past_cache) hwy::FlushStream();
   if (probe.with != nullptr) totals.fold_into(probe.sums, samples);
 }
 

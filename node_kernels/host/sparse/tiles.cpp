@@ -12,7 +12,8 @@ HWY_BEFORE_NAMESPACE();
 namespace meshla::host::HWY_NAMESPACE {
 
 template <Scalar T>
-constexpr SparseTiles<T> tiles{sweep<T>, combine<T>, add_inner_products<T>, multiply<T>};
+constexpr SparseTiles<T> tiles{sweep<T>, combine<T>, add_inner_products<T>, fill_stage<T>,
+                               multiply<T>};
 
 }  // namespace meshla::host::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -6,12 +6,14 @@
 namespace meshla::host {
 
 struct Layout;
+struct Stage;
 
 /// The arguments of SparseBlock::multiply, and the matrix.
 template <Scalar T>
 struct SparseProduct {
   const Layout* layout;
   const T* values;
+  const T* stage;
   T alpha;
   const T* x;
   T beta;
@@ -28,6 +30,8 @@ struct SparseTiles {
                   T* y);
   /// sums += A^H x
   void (*add_inner_products)(VectorShape, View<const T> a, const T* x, T* sums);
+  /// Some of the places of a stage, which is aligned to cache lines.
+  void (*fill_stage)(const Stage&, Range places, const T* x, T* to);
   /// On the rows of some windows. `scratch` has room for the rows of one.
   void (*multiply)(const SparseProduct<T>&, Range windows, T* scratch);
 };
