@@ -6,6 +6,7 @@ target_sources(meshla PRIVATE
   emulator/checks.cpp
   emulator/core.cpp
   emulator/cpe.cpp
+  emulator/ensemble_tiles.cpp
   emulator/mesh.cpp
   emulator/model.cpp
   emulator/replay.cpp
@@ -18,7 +19,10 @@ target_sources(meshla PRIVATE
   kernels/reductions.cpp
   kernels/row_swaps.cpp
   kernels/streaming.cpp
-  kernels/triangular.cpp)
+  kernels/triangular.cpp
+  sparse/product.cpp
+  sparse/stream_layout.cpp
+  sparse/vectors.cpp)
 target_include_directories(meshla PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 install(DIRECTORY include/ TYPE INCLUDE)
 

@@ -6,8 +6,8 @@ namespace meshla::sunway {
 
 MeshBackend::MeshBackend(const MeshOptions& options)
     : mesh_(options),
-      kernels_({mesh_, partition_}, {mesh_, partition_}, {mesh_, partition_}, {mesh_, partition_}) {
-}
+      kernels_({mesh_, partition_}, {mesh_, partition_}, {mesh_, partition_}, {mesh_, partition_}),
+      sparse_kernels_(mesh_, mesh_, mesh_, mesh_) {}
 
 Backend::Facts MeshBackend::facts() const {
   return {{"mesh", "8x8 CPEs, emulated"},
@@ -23,6 +23,10 @@ std::optional<Modelled> MeshBackend::take_modelled() {
 
 MeshBackend::AllKernels MeshBackend::all_kernels() {
   return std::apply([](auto&... each) { return AllKernels(&each...); }, kernels_);
+}
+
+MeshBackend::AllSparseKernels MeshBackend::all_sparse_kernels() {
+  return std::apply([](auto&... each) { return AllSparseKernels(&each...); }, sparse_kernels_);
 }
 
 MeshOptions mesh_options(const BackendOptions& options) {

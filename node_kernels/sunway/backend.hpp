@@ -6,6 +6,7 @@
 #include "meshla/backend.hpp"
 #include "node_kernels/host/synchronous_backend.hpp"
 #include "node_kernels/sunway/mesh_kernels.hpp"
+#include "node_kernels/sunway/sparse/mesh_sparse_kernels.hpp"
 
 namespace meshla::sunway {
 
@@ -25,13 +26,17 @@ class MeshBackend final : public host::SynchronousBackend {
   void force_partition(std::optional<Partition> partition) { partition_ = partition; }
 
  private:
+  template <template <class> class Set>
+  using OneOfEach =
+      std::tuple<Set<float>, Set<double>, Set<std::complex<float>>, Set<std::complex<double>>>;
+
   AllKernels all_kernels() override;
+  AllSparseKernels all_sparse_kernels() override;
 
   Mesh mesh_;
   std::optional<Partition> partition_;
-  std::tuple<MeshKernels<float>, MeshKernels<double>, MeshKernels<std::complex<float>>,
-             MeshKernels<std::complex<double>>>
-      kernels_;
+  OneOfEach<MeshKernels> kernels_;
+  OneOfEach<MeshSparseKernels> sparse_kernels_;
 };
 
 MeshOptions mesh_options(const BackendOptions& options);

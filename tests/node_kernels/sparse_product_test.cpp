@@ -219,7 +219,7 @@ TEST(HostSparseProduct, BandOfManyMegabytes) {
 
 }  // namespace
 
-INSTANTIATE_TEST_SUITE_P(Backends, SparseConformance, testing::Values("host", "late"),
+INSTANTIATE_TEST_SUITE_P(Backends, SparseConformance, testing::Values("host", "late", "sunway"),
                          [](const auto& backend) { return backend.param; });
 
 }  // namespace meshla::test

@@ -257,9 +257,9 @@ void Core::read_inbox() {
 
 /// All bits set are a NaN in either precision.
 void Core::poison_destinations() {
-  for (Transfer& transfer : pending_) {
-    if (!transfer.incoming || std::exchange(transfer.poisoned, true)) continue;
-    std::memset(ldm_ + transfer.bytes.begin, 0xff, transfer.bytes.size());
+  for (auto last = pending_.rbegin(); last != pending_.rend() && !last->poisoned; ++last) {
+    last->poisoned = true;
+    if (last->incoming) std::memset(ldm_ + last->bytes.begin, 0xff, last->bytes.size());
   }
   needs_poison_ = false;
 }

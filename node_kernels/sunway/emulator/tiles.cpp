@@ -29,16 +29,19 @@ double product_cycles(const Model& model, double depth) {
   return parts<T> * std::max(parts<T> * depth / model.gemm_efficiency, 2 + depth / 2);
 }
 
-void check_shapes(Core& core, bool fit, const char* operation, Where where) {
-  if (!fit) core.fail(where, fmt::format("the operands of {} do not fit together", operation));
-}
-
 }  // namespace
 
 template <Scalar T>
 Tiles<T>::Tiles(Cpe& cpe)
     : cpe_(cpe),
-      kernels_(cpe.core_.group().arithmetic[Fibers::current_worker()]->queue().kernels<T>()) {}
+      host_(cpe.core_.group().arithmetic[Fibers::current_worker()]->queue()),
+      kernels_(host_.kernels<T>()) {}
+
+template <Scalar T>
+void Tiles<T>::check_shapes(bool fit, const char* operation, Where where) const {
+  if (!fit)
+    cpe_.core_.fail(where, fmt::format("the operands of {} do not fit together", operation));
+}
 
 template <Scalar T>
 double Tiles<T>::vectors(Index rows, Index cols) const {
@@ -67,8 +70,7 @@ void Tiles<T>::fill(T value, Tile a, const Mask& mask, Where where) {
 
 template <Scalar T>
 void Tiles<T>::copy(Op op, Tile from, Tile to, const Mask& mask, Where where) {
-  check_shapes(cpe_.core_, op_rows(op, from) == to.rows() && op_cols(op, from) == to.cols(), "copy",
-               where);
+  check_shapes(op_rows(op, from) == to.rows() && op_cols(op, from) == to.cols(), "copy", where);
   if (to.empty()) return;
   const View<const T> source = cpe_.read(from, where);
   const View<T> target = cpe_.write(to, where);
@@ -86,7 +88,7 @@ void Tiles<T>::copy(Op op, Tile from, Tile to, const Mask& mask, Where where) {
 
 template <Scalar T>
 void Tiles<T>::add(T alpha, Tile x, T beta, Tile y, const Mask& mask, Where where) {
-  check_shapes(cpe_.core_, x.rows() == y.rows() && x.cols() == y.cols(), "add", where);
+  check_shapes(x.rows() == y.rows() && x.cols() == y.cols(), "add", where);
   if (y.empty()) return;
   kernels_.add(alpha, cpe_.read(x, where), beta, cpe_.write(y, where), mask);
   charge(pass(y, Complex<T> ? 4 : 3));
@@ -94,7 +96,7 @@ void Tiles<T>::add(T alpha, Tile x, T beta, Tile y, const Mask& mask, Where wher
 
 template <Scalar T>
 void Tiles<T>::map(Entrywise f, Tile from, Tile to, const Mask& mask, Where where) {
-  check_shapes(cpe_.core_, from.rows() == to.rows() && from.cols() == to.cols(), "map", where);
+  check_shapes(from.rows() == to.rows() && from.cols() == to.cols(), "map", where);
   if (to.empty()) return;
   kernels_.map(f, cpe_.read(from, where), cpe_.write(to, where), mask);
   const Model& model = model_of(cpe_.core_);
@@ -106,8 +108,7 @@ template <Scalar T>
 void Tiles<T>::scale(const Local<Real<T>>& row_factors, const Local<Real<T>>& col_factors, Tile a,
                      Where where) {
   const auto factors = [&](const Local<Real<T>>& given, Index count) {
-    check_shapes(cpe_.core_, given.empty() || (given.rows() == count && given.cols() == 1), "scale",
-                 where);
+    check_shapes(given.empty() || (given.rows() == count && given.cols() == 1), "scale", where);
     return given.empty() ? nullptr : cpe_.read(given, where).data();
   };
   kernels_.scale(factors(row_factors, a.rows()), factors(col_factors, a.cols()),
@@ -119,7 +120,7 @@ template <Scalar T>
 void Tiles<T>::line_norms(LineNorm norm, Lines lines, Tile a, const Mask& mask,
                           const Local<Real<T>>& norms, Where where) {
   const Index count = lines == Lines::rows ? a.rows() : a.cols();
-  check_shapes(cpe_.core_, norms.rows() == count && norms.cols() == 1, "line_norms", where);
+  check_shapes(norms.rows() == count && norms.cols() == 1, "line_norms", where);
   kernels_.line_norms(norm, lines, cpe_.read(a, where), mask, cpe_.write(norms, where).data());
   const Model& model = model_of(cpe_.core_);
   const double roots = model.division_cycles + model.square_root_cycles;
@@ -133,7 +134,6 @@ template <Scalar T>
 void Tiles<T>::gemm(T alpha, Op op_a, Tile a, Op op_b, Tile b, T beta, Tile c, Where where) {
   const Index depth = op_cols(op_a, a);
   check_shapes(
-      cpe_.core_,
       op_rows(op_a, a) == c.rows() && op_cols(op_b, b) == c.cols() && op_rows(op_b, b) == depth,
       "gemm", where);
   if (c.empty()) return;
@@ -163,7 +163,7 @@ double Tiles<T>::triangular_cycles(Side side, Triangle triangle, Tile b, bool so
 template <Scalar T>
 void Tiles<T>::trsm(Side side, Triangle triangle, Tile a, Tile b, Where where) {
   const Index order = side == Side::left ? b.rows() : b.cols();
-  check_shapes(cpe_.core_, a.rows() == order && a.cols() == order, "trsm", where);
+  check_shapes(a.rows() == order && a.cols() == order, "trsm", where);
   if (b.empty()) return;
   kernels_.trsm(side, triangle, cpe_.read(a, where), cpe_.write(b, where));
   charge(triangular_cycles(side, triangle, b, true));
@@ -172,7 +172,7 @@ void Tiles<T>::trsm(Side side, Triangle triangle, Tile a, Tile b, Where where) {
 template <Scalar T>
 void Tiles<T>::trmm(Side side, Triangle triangle, Tile a, Tile b, Where where) {
   const Index order = side == Side::left ? b.rows() : b.cols();
-  check_shapes(cpe_.core_, a.rows() == order && a.cols() == order, "trmm", where);
+  check_shapes(a.rows() == order && a.cols() == order, "trmm", where);
   if (b.empty()) return;
   kernels_.trmm(side, triangle, cpe_.read(a, where), cpe_.write(b, where));
   charge(triangular_cycles(side, triangle, b, false));
@@ -189,7 +189,7 @@ void Tiles<T>::swap_rows(const Local<Index>& rows, Direction direction, Tile a, 
   for (Index i = 0; i < steps; ++i) {
     fit = fit && 0 <= partners(i, 0) && partners(i, 0) < a.rows() + others.cols();
   }
-  check_shapes(cpe_.core_, fit, "swap_rows", where);
+  check_shapes(fit, "swap_rows", where);
   for (Index j = 0; j < a.cols(); ++j) {
     for (Index turn = 0; turn < steps; ++turn) {
       const Index i = direction == Direction::forward ? turn : steps - 1 - turn;
@@ -202,8 +202,7 @@ void Tiles<T>::swap_rows(const Local<Index>& rows, Direction direction, Tile a, 
 
 template <Scalar T>
 void Tiles<T>::subtract_outer_product(Tile x, Tile y, Tile a, Where where) {
-  check_shapes(cpe_.core_,
-               x.rows() == a.rows() && y.rows() == a.cols() && x.cols() == 1 && y.cols() == 1,
+  check_shapes(x.rows() == a.rows() && y.rows() == a.cols() && x.cols() == 1 && y.cols() == 1,
                "subtract_outer_product", where);
   if (a.empty()) return;
   simd<T>().subtract_outer_product(cpe_.read(x, where).data(), cpe_.read(y, where).data(),
@@ -213,7 +212,7 @@ void Tiles<T>::subtract_outer_product(Tile x, Tile y, Tile a, Where where) {
 
 template <Scalar T>
 void Tiles<T>::sum_columns(Tile a, Tile sums, Where where) {
-  check_shapes(cpe_.core_, sums.rows() == a.rows() && sums.cols() == 1, "sum_columns", where);
+  check_shapes(sums.rows() == a.rows() && sums.cols() == 1, "sum_columns", where);
   if (sums.empty()) return;
   const View<const T> terms = cpe_.read(a, where);
   T* const totals = cpe_.write(sums, where).data();
@@ -226,7 +225,7 @@ void Tiles<T>::sum_columns(Tile a, Tile sums, Where where) {
 
 template <Scalar T>
 void Tiles<T>::divide(Tile x, T divisor, Where where) {
-  check_shapes(cpe_.core_, x.cols() == 1, "divide", where);
+  check_shapes(x.cols() == 1, "divide", where);
   if (x.empty()) return;
   simd<T>().divide(divisor, cpe_.write(x, where).data(), {0, x.rows()});
   charge(parts<T> * model_of(cpe_.core_).division_cycles + pass(x, 2));
@@ -234,7 +233,7 @@ void Tiles<T>::divide(Tile x, T divisor, Where where) {
 
 template <Scalar T>
 Real<T> Tiles<T>::norm(Tile x, Where where) {
-  check_shapes(cpe_.core_, x.cols() == 1, "norm", where);
+  check_shapes(x.cols() == 1, "norm", where);
   if (x.empty()) return 0;
   // As real numbers, which spares the moduli.
   const auto entries = x.template as<Real<T>>(x.rows() * static_cast<Index>(parts<T>));
@@ -248,7 +247,7 @@ Real<T> Tiles<T>::norm(Tile x, Where where) {
 
 template <Scalar T>
 Candidate<T> Tiles<T>::largest(Tile x, Where where) {
-  check_shapes(cpe_.core_, x.cols() == 1, "largest", where);
+  check_shapes(x.cols() == 1, "largest", where);
   if (x.empty()) return {};
   const T* const entries = cpe_.read(x, where).data();
   const Index row = simd<T>().find_largest(entries, {0, x.rows()});
@@ -259,7 +258,7 @@ Candidate<T> Tiles<T>::largest(Tile x, Where where) {
 
 template <Scalar T>
 Candidate<T> Tiles<T>::best(const Local<Candidate<T>>& candidates, Where where) {
-  check_shapes(cpe_.core_, candidates.cols() == 1, "best", where);
+  check_shapes(candidates.cols() == 1, "best", where);
   const View<const Candidate<T>> all = cpe_.read(candidates, where);
   Candidate<T> winner;
   for (Index i = 0; i < all.rows(); ++i) {

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "meshla/kernels.hpp"
+#include "meshla/backend.hpp"
+#include "meshla/sparse_kernels.hpp"
 #include "meshla/sunway/cpe.hpp"
 
 namespace meshla::sunway {
@@ -25,9 +26,21 @@ struct Candidate {
   }
 };
 
+/// An index into an array in a scratchpad.
+using TileIndex = std::uint16_t;
+
+/// Sparse rows of one length. Each column of `columns` belongs to one of `rows`, and `values` is an
+/// ensemble in the order of `columns`.
+template <Scalar T>
+struct EqualRows {
+  Local<TileIndex> rows;
+  Local<TileIndex> columns;
+  Local<T> values;
+};
+
 /// A CPE's arithmetic on its own scratchpad. Each call checks its operands against pending
 /// transfers, runs a SIMD kernel of the host, and charges its cost to modelled time. Those with a
-/// namesake in Kernels do as it does.
+/// namesake in Kernels or SparseKernels do as it does.
 template <Scalar T>
 class Tiles {
  public:
@@ -62,6 +75,17 @@ class Tiles {
   Candidate<T> largest(Tile x, Where where = Where::here());
   Candidate<T> best(const Local<Candidate<T>>& candidates, Where where = Where::here());
 
+  /// Each column of these operands is an ensemble. Empty weights stand for ones.
+  void update(PerSample<T> alpha, Tile weights, Tile x, PerSample<T> beta, Tile y,
+              Where where = Where::here());
+  void combine(PerSample<T> alpha, Tile a, Tile x, PerSample<T> beta, Tile y,
+               Where where = Where::here());
+  void inner_products(PerSample<T> alpha, Tile a, Tile x, PerSample<T> beta, Tile y,
+                      Where where = Where::here());
+  /// y += a x
+  void add_sparse_product(Index samples, const EqualRows<T>& a, Tile x, Tile y,
+                          Where where = Where::here());
+
   T quotient(T dividend, T divisor);
   Real<T> square_root(Real<T> x);
   /// sqrt(|x|^2 + y^2), with no needless overflow or underflow.
@@ -74,8 +98,10 @@ class Tiles {
   double pass(Tile a, double cycles) const;
   double triangular_cycles(Side side, Triangle triangle, Tile b, bool solve) const;
   void charge(double cycles);
+  void check_shapes(bool fit, const char* operation, Where where) const;
 
   Cpe& cpe_;
+  Queue& host_;
   Kernels<T>& kernels_;
 };
 
