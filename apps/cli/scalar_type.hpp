@@ -17,6 +17,9 @@ struct ScalarType {
   std::string name() const {
     return std::string(is_complex ? "complex-" : "") + (is_single ? "float" : "double");
   }
+  std::size_t bytes() const {
+    return (is_complex ? 2 : 1) * (is_single ? sizeof(float) : sizeof(double));
+  }
 };
 
 /// For Flags::choice.

@@ -1,186 +1,231 @@
 #include "apps/cli/solve.hpp"
 
-#include <cmath>
+#include <filesystem>
+#include <limits>
 
 #include "apps/cli/modelled.hpp"
+#include "apps/cli/solve_report.hpp"
 #include "dist/io/naming.hpp"
-#include "meshla/meshla.hpp"
-#include "src/fail.hpp"
+#include "dist/io/on_root.hpp"
+#include "meshla/blas.hpp"
+#include "meshla/norms.hpp"
+#include "src/formats/file.hpp"
 #include "src/log.hpp"
 
 namespace meshla::cli {
 namespace {
 
 struct Arguments {
-  std::string matrix;
-  std::string rhs;
-  std::string output;
+  SolveFiles files;
+  SolveSettings settings;
+  bool ensemble = false;
+  bool keep_partial = false;
   std::string trace;
-  SolverOptions options;
-  bool single_precision = false;
 };
 
-// What the headers of the files say.
-struct Problem {
-  MatrixDescription a;
-  MatrixDescription b;
-  ScalarType type;
-};
+// An ensemble is complex if any of its samples is.
+MatrixDescription describe_samples(MPI_Comm comm, const std::vector<std::string>& sources) {
+  MatrixDescription first = describe_matrix(comm, sources.front());
+  for (const std::string& source : std::span(sources).subspan(1)) {
+    const MatrixDescription a = describe_matrix(comm, source);
+    require(a.rows == first.rows && a.cols == first.cols,
+            "{:?}: it is {} x {}, but the first sample, {:?}, is {} x {}", source, a.rows, a.cols,
+            sources.front(), first.rows, first.cols);
+    first.is_complex = first.is_complex || a.is_complex;
+  }
+  return first;
+}
 
-struct Result {
-  Report report;
-  // |x - 1| in the infinity norm, where b was made for that solution.
-  std::optional<double> forward_error{};
-  std::optional<Modelled> modelled{};
-};
+void check_outputs(MPI_Comm comm, const SolveFiles& files) {
+  if (!files.output.empty()) check_writable(comm, files.output);
+  if (files.history.empty()) return;
+  io::naming(files.history, [&] {
+    io::on_root(Communicator::duplicate(comm), [&] {
+      const formats::OutputFile discarded(files.history);
+      const auto resolved = [](const std::string& path) {
+        return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
+      };
+      require(files.output.empty() || resolved(files.history) != resolved(files.output),
+              "--history and -o name the same file");
+    });
+  });
+}
 
 // Finds all that is wrong with the files, short of their entries, before the long work.
-Problem inspect(MPI_Comm comm, const Arguments& arguments) {
-  const MatrixDescription a = describe_matrix(comm, arguments.matrix);
+SolveRun inspect(MPI_Comm comm, const Arguments& arguments) {
+  const SolveFiles& files = arguments.files;
+  const Index samples = std::ssize(files.matrices);
+  const Method method = arguments.settings.options.method;
+  require(arguments.ensemble || samples == 1,
+          "{} matrices were given: name right-hand sides with --rhs, or add --ensemble", samples);
+  require(arguments.ensemble || !arguments.keep_partial, "--keep-partial needs --ensemble");
+  require(!arguments.ensemble || method == Method::automatic || is_iterative(method),
+          "--ensemble needs the method auto, cg, gmres or bicgstab, not {}", to_string(method));
+
+  const MatrixDescription a = describe_samples(comm, files.matrices);
   const MatrixDescription b =
-      arguments.rhs.empty() ? MatrixDescription{.rows = a.rows, .cols = 1, .one_dimensional = true}
-                            : describe_matrix(comm, arguments.rhs);
+      files.rhs.empty() ? MatrixDescription{.rows = a.rows, .cols = 1, .one_dimensional = true}
+                        : describe_matrix(comm, files.rhs);
   require(b.rows == a.rows, "{:?}: the right-hand side is {} x {}, but the matrix {:?} is {} x {}",
-          arguments.rhs, b.rows, b.cols, arguments.matrix, a.rows, a.cols);
-  if (!arguments.output.empty()) check_writable(comm, arguments.output);
-  return {a, b, {a.is_complex || b.is_complex, arguments.single_precision}};
+          files.rhs, b.rows, b.cols, files.matrices.front(), a.rows, a.cols);
+  require(!arguments.ensemble || b.cols == 1 || b.cols == samples,
+          "{:?}: it has {} columns, but {} samples need one for all or one each", files.rhs, b.cols,
+          samples);
+  require(a.rows == a.cols || !(arguments.ensemble || is_iterative(method)),
+          "{:?}: Krylov methods need a square matrix, and this one is {} x {}",
+          files.matrices.front(), a.rows, a.cols);
+  check_outputs(comm, files);
+
+  Plan plan = make_plan(a, arguments.settings, b.is_complex);
+  plan.sparse = plan.sparse || arguments.ensemble;
+  return {files, plan, b, arguments.ensemble};
 }
 
-// A wide matrix is on the grid that suits its adjoint, whose ranks must share its few rows.
-Layout choose_layout(const Context& context, const Grid& grid, const MatrixDescription& a) {
-  constexpr Index blocks_per_rank = 8;
-  if (a.rows >= a.cols || context.flags().block != 0) return context.layout();
-  return {.row_block = std::max<Index>(1, a.rows / (blocks_per_rank * grid.shape().rows))};
-}
-
+/// The long work of the command, which fills in `run`.
 template <Scalar T>
-Matrix<T> ones(const Grid& grid, Index rows, const Layout& layout) {
-  Matrix<T> x(grid, rows, 1, layout);
-  fill(1, x);
-  return x;
-}
+class Solving {
+ public:
+  Solving(Context& context, const Grid& grid, SolveRun& run)
+      : context_(context), grid_(grid), run_(run) {}
 
-template <Scalar T>
-Matrix<T> times_ones(const ConstMatrixRef<T>& a) {
-  Matrix<T> b(a.grid(), a.rows(), 1, layout_of(a));
-  multiply(1, Op::none, a, Op::none, ones<T>(a.grid(), a.cols(), layout_of(a)), 0, b);
-  return b;
-}
+  void run(bool keep_partial) {
+    const std::optional<Matrix<T>> x = run_.ensemble ? solve_ensemble() : solve_one();
+    if (!files_.history.empty()) write_history(grid_, run_);
+    const Index failures = run_.failures();
+    const bool partial = keep_partial && failures < std::ssize(run_.results);
+    if (files_.output.empty() || (failures > 0 && !partial)) return;
+    start("writing " + files_.output);
+    write_matrix(*x, files_.output, {.one_dimensional = run_.b.one_dimensional && !run_.ensemble});
+    run_.wrote_output = true;
+  }
 
-template <Scalar T>
-double distance_from_ones(const ConstMatrixRef<T>& x) {
-  const Matrix<T> difference = ones<T>(x.grid(), x.rows(), layout_of(x));
-  add(-1, x, 1, difference);
-  return norm(Norm::max, difference);
-}
-
-template <Scalar T>
-Result solve(Context& context, const Grid& grid, const Arguments& arguments,
-             const Problem& problem) {
-  const auto start = [&](const std::string& task) {
+ private:
+  void start(const std::string& task) {
     logger().info("{}", printable(task));
-    context.show_progress(task);
-  };
-  const Index m = problem.a.rows;
-  const Index n = problem.a.cols;
-  const Layout layout = choose_layout(context, grid, problem.a);
-  grid.require_memory(Solver<T>::local_bytes(grid, m, n, problem.b.cols, layout),
-                      fmt::format("solving {:?} ({} x {})", arguments.matrix, m, n));
-
-  start("reading " + arguments.matrix);
-  Matrix<T> a = read_matrix<T>(grid, arguments.matrix, layout);
-  const bool given_rhs = !arguments.rhs.empty();
-  if (given_rhs) start("reading " + arguments.rhs);
-  const Matrix<T> b = given_rhs ? read_matrix<T>(grid, arguments.rhs, layout_of(a)) : times_ones(a);
-
-  grid.take_modelled();
-  start("scaling and factoring");
-  Solver<T> solver =
-      io::naming(arguments.matrix, [&] { return Solver<T>(std::move(a), arguments.options); });
-  const double factor_seconds = solver.report().seconds;
-  start("solving and refining");
-  const Solution<T> solution = solver.solve(b);
-
-  Result result{solution.report, {}, grid.take_modelled()};
-  result.report.seconds += factor_seconds;
-  if (!solution.x) return result;
-  if (!given_rhs && m >= n) result.forward_error = distance_from_ones(*solution.x);
-  if (!arguments.output.empty()) {
-    start("writing " + arguments.output);
-    write_matrix(*solution.x, arguments.output, {.one_dimensional = problem.b.one_dimensional});
+    context_.show_progress(task);
   }
-  return result;
-}
 
-constexpr const char* default_rhs = "A times a vector of ones";
+  std::optional<Matrix<T>> solve_one() {
+    const std::string& source = files_.matrices.front();
+    start("reading " + source);
+    SystemMatrix<T> a = read_system_matrix<T>(context_, grid_, plan_, source, run_.b.cols);
+    const Matrix<T> b = files_.rhs.empty()
+                            ? std::visit([&](const auto& each) { return times_ones(each); }, a)
+                            : read_rhs(plan_.sparse ? layout_ : layout_of(std::get<Matrix<T>>(a)));
 
-std::string shape_of(const Grid& grid) {
-  return fmt::format("{}x{}", grid.shape().rows, grid.shape().cols);
-}
+    grid_.take_modelled();
+    start(plan_.sparse ? "preconditioning" : "scaling and factoring");
+    Solver<T> solver = io::naming(source, [&] { return make_solver<T>(std::move(a), plan_); });
+    const double factor_seconds = solver.report().seconds;
+    start(plan_.sparse ? "iterating" : "solving and refining");
+    Solution<T> solution = io::naming(source, [&] { return solver.solve(b); });
 
-Record as_record(const Grid& grid, const Arguments& arguments, const Problem& problem,
-                 const Result& result) {
-  const Report& report = result.report;
-  constexpr double null = std::numeric_limits<double>::quiet_NaN();
-  Record record;
-  record.add("status", std::string(to_string(report.status)))
-      .add("method", std::string(to_string(report.method)))
-      .add("backend", grid.backend().name())
-      .add("rows", problem.a.rows)
-      .add("cols", problem.a.cols)
-      .add("seconds", report.seconds)
-      .add("backward_error", report.backward_error.value_or(null))
-      .add("rcond", report.rcond.value_or(null));
-  if (!report.ok()) record.add("message", report.message);
-  if (report.digits_left) record.add("digits_left", Index{*report.digits_left});
-  if (report.residual_norm) record.add("residual_norm", *report.residual_norm);
-  if (result.forward_error) record.add("forward_error", *result.forward_error);
-  record.add("refinements", Index{report.refinements})
-      .add("fallbacks", report.fallbacks)
-      .add("matrix", arguments.matrix)
-      .add("rhs", arguments.rhs.empty() ? default_rhs : arguments.rhs)
-      .add("rhs_count", problem.b.cols)
-      .add("type", problem.type.name())
-      .add("grid", shape_of(grid))
-      .add("threads", Index{grid.threads()});
-  add_modelled(record, result.modelled);
-  if (report.ok() && !arguments.output.empty()) record.add("output", arguments.output);
-  return record;
-}
-
-void print_text(Context& context, const Grid& grid, const Arguments& arguments,
-                const Problem& problem, const Result& result) {
-  const Report& report = result.report;
-  const auto line = [&](std::string_view label, std::string_view text) {
-    context.print(fmt::format("{:<16}{}", label, text));
-  };
-  const auto figure = [&](std::string_view label, std::optional<double> value) {
-    if (value) line(label, fmt::format("{:.2e}", *value));
-  };
-  line("matrix", fmt::format("{}, {} x {}, {}", arguments.matrix, problem.a.rows, problem.a.cols,
-                             problem.type.name()));
-  line("rhs", arguments.rhs.empty() ? default_rhs : arguments.rhs);
-  line("backend", fmt::format("{}, grid {}, {} thread{} per rank", grid.backend().name(),
-                              shape_of(grid), grid.threads(), grid.threads() == 1 ? "" : "s"));
-  for (const std::string& fallback : report.fallbacks) line("gave up", fallback);
-  line("method", to_string(report.method));
-  line("seconds", fmt::format("{:.3g}", report.seconds));
-  if (result.modelled) line("modelled", to_text(*result.modelled));
-  figure("rcond", report.rcond);
-  if (report.digits_left) {
-    line("digits left",
-         fmt::format("about {}: the matrix is ill-conditioned", *report.digits_left));
+    Result result{std::move(solution.report), {}, grid_.take_modelled()};
+    result.report.seconds += factor_seconds;
+    if (solution.x) result.forward_error = forward_error(*solution.x);
+    run_.results.push_back(std::move(result));
+    return std::move(solution.x);
   }
-  if (report.backward_error) line("refinements", std::to_string(report.refinements));
-  figure("backward error", report.backward_error);
-  figure("residual norm", report.residual_norm);
-  figure("forward error", result.forward_error);
-  if (report.ok()) {
-    line("solution", arguments.output.empty() ? "not kept; -o FILE writes it" : arguments.output);
+
+  std::optional<Matrix<T>> solve_ensemble() {
+    const Index samples = std::ssize(files_.matrices);
+    grid_.require_memory(
+        plan_.bytes() / grid_.size() * static_cast<double>(std::min(samples, most_samples)) / 2 +
+            Matrix<T>::local_bytes(grid_, plan_.a.rows, run_.b.cols, layout_),
+        fmt::format("an ensemble of {:?} ({} x {})", files_.matrices.front(), plan_.a.rows,
+                    plan_.a.cols));
+    std::optional<Matrix<T>> b;
+    if (!files_.rhs.empty()) b = read_rhs(layout_);
+    // Unless the solutions are kept, each batch overwrites the one before.
+    const bool kept = !files_.output.empty();
+    Matrix<T> x(grid_, plan_.a.cols, kept ? samples : std::min(samples, most_samples), layout_);
+    for_each_piece({0, samples}, most_samples, [&](Range batch) {
+      solve_batch(batch, b, x.col_block(kept ? batch : Range{0, batch.size()}));
+    });
+    return x;
   }
-  line("status", to_string(report.status));
-  if (!report.ok()) context.print_error(fmt::format("{:?}: {}", arguments.matrix, report.message));
-}
+
+  void solve_batch(Range batch, const std::optional<Matrix<T>>& rhs,
+                   const MatrixRef<T>& solutions) {
+    const std::string which =
+        fmt::format("samples {} to {} of {}", batch.begin + 1, batch.end, files_.matrices.size());
+    start("reading " + which);
+    const SparseMatrix<T> a =
+        read_ensemble<T>(grid_, std::span(files_.matrices).subspan(batch.begin, batch.size()),
+                         block_cyclic_for(context_, grid_));
+    Vector<T> b = rhs ? a.make_y() : row_sums(a);
+    if (rhs) redistribute(rhs->col_block(rhs->cols() == 1 ? Range{0, 1} : batch), b);
+
+    grid_.take_modelled();
+    start("solving " + which);
+    const double begun = MPI_Wtime();
+    Vector<T> x = a.make_x();
+    std::vector<Report> reports = io::naming(files_.matrices[batch.begin], [&] {
+      return KrylovSolver<T>(a, plan_.options).solve(b, x);
+    });
+    const double seconds_each = (MPI_Wtime() - begun) / static_cast<double>(batch.size());
+    std::optional<Modelled> modelled = grid_.take_modelled();
+
+    redistribute(x, solutions);
+    for (Index k = 0; k < batch.size(); ++k) {
+      Result result{std::move(reports[k]), {}, modelled};
+      result.report.seconds = seconds_each;
+      const MatrixRef<T> column = solutions.col_block({k, k + 1});
+      if (result.report.ok()) {
+        result.forward_error = forward_error(column);
+      } else {
+        fill(std::numeric_limits<Real<T>>::quiet_NaN(), column);
+      }
+      if (files_.history.empty()) result.report.history = std::vector<double>();
+      run_.results.push_back(std::move(result));
+    }
+  }
+
+  Matrix<T> read_rhs(const Layout& layout) {
+    start("reading " + files_.rhs);
+    return read_matrix<T>(grid_, files_.rhs, layout);
+  }
+
+  Matrix<T> ones(Index rows, const Layout& layout) const {
+    Matrix<T> x(grid_, rows, 1, layout);
+    fill(1, x);
+    return x;
+  }
+
+  Vector<T> row_sums(const SparseMatrix<T>& a) const {
+    Vector<T> x = a.make_x();
+    Vector<T> y = a.make_y();
+    redistribute(ones(a.cols(), layout_), x);
+    multiply(1, a, x, 0, y);
+    return y;
+  }
+
+  Matrix<T> times_ones(const SparseMatrix<T>& a) const {
+    Matrix<T> b(grid_, a.rows(), 1, layout_);
+    redistribute(row_sums(a), b);
+    return b;
+  }
+
+  Matrix<T> times_ones(const Matrix<T>& a) const {
+    Matrix<T> b(grid_, a.rows(), 1, layout_of(a));
+    multiply(1, Op::none, a, Op::none, ones(a.cols(), layout_of(a)), 0, b);
+    return b;
+  }
+
+  std::optional<double> forward_error(const ConstMatrixRef<T>& x) const {
+    if (!files_.rhs.empty() || plan_.a.rows < plan_.a.cols) return std::nullopt;
+    const Matrix<T> difference = ones(x.rows(), layout_of(x));
+    add(-1, x, 1, difference);
+    return norm(Norm::max, difference);
+  }
+
+  Context& context_;
+  const Grid& grid_;
+  SolveRun& run_;
+  const SolveFiles& files_ = run_.files;
+  const Plan& plan_ = run_.plan;
+  Layout layout_ = layout_for(context_, grid_, plan_);
+};
 
 class SolveCommand : public Command {
  public:
@@ -190,38 +235,33 @@ class SolveCommand : public Command {
   }
 
   void declare(Flags& flags) override {
-    flags.text("A", arguments_.matrix, "A .mtx, .mtx.gz or .npy file, or a generator: random:4096",
-               Presence::required);
-    flags.text("--rhs", arguments_.rhs, fmt::format("Right-hand sides (default: {})", default_rhs));
-    flags.text("-o,--output", arguments_.output, "Write x to this .mtx, .mtx.gz or .npy file");
-    std::vector<std::pair<std::string, Method>> methods;
-    for (const Method method : {Method::automatic, Method::lu, Method::cholesky, Method::qr}) {
-      methods.emplace_back(to_string(method), method);
-    }
-    flags.choice("--method", arguments_.options.method, methods, "Default: auto, which falls back");
-    flags.choice("--precision", arguments_.single_precision, {{"double", false}, {"single", true}},
-                 "Default: double");
-    flags.choice("--pivot", arguments_.options.pivoting,
-                 {{"partial", Pivoting::partial}, {"none", Pivoting::none}},
-                 "Row interchanges in LU (default: partial)");
+    SolveFiles& files = arguments_.files;
+    flags.texts("A", files.matrices, "A .mtx, .mtx.gz or .npy file, or a generator: random:4096",
+                Presence::required);
+    flags.text("--rhs", files.rhs, fmt::format("Right-hand sides (default: {})", default_rhs));
+    flags.text("-o,--output", files.output, "Write x to this .mtx, .mtx.gz or .npy file");
+    arguments_.settings.declare(flags);
+    flags.text("--history", files.history, "Write the residual of each iteration to this CSV file");
+    flags.toggle("--ensemble", arguments_.ensemble,
+                 "Solve with several sparse matrices that share a pattern");
+    flags.toggle("--keep-partial", arguments_.keep_partial,
+                 "Write x even if some samples fail, with NaN in their columns");
     flags.text("--trace", arguments_.trace, trace_help);
   }
 
   ExitCode run(Context& context) override {
-    const Problem problem = inspect(context.comm(), arguments_);
-    // It is the adjoint of a wide matrix that gets factored.
-    GridOptions options = context.grid_options(std::max(problem.a.rows, problem.a.cols),
-                                               std::min(problem.a.rows, problem.a.cols));
+    SolveRun run = inspect(context.comm(), arguments_);
+    GridOptions options = grid_options_for(context, run.plan);
     options.trace = arguments_.trace;
     const Grid grid(context.comm(), options);
-    const Result result = with_scalar_type(
-        problem.type, [&]<Scalar T>() { return solve<T>(context, grid, arguments_, problem); });
-    if (context.flags().json) {
-      context.print(as_record(grid, arguments_, problem, result));
-    } else {
-      print_text(context, grid, arguments_, problem, result);
+    with_scalar_type(run.plan.type, [&]<Scalar T>() {
+      Solving<T>(context, grid, run).run(arguments_.keep_partial);
+    });
+    if (!run.files.history.empty() && !run.plan.sparse) {
+      context.warn("the history is empty, as the method is direct; --method can name another");
     }
-    return result.report.ok() ? ExitCode::ok : ExitCode::numerical;
+    print_run(context, grid, run);
+    return run.failures() == 0 ? ExitCode::ok : ExitCode::numerical;
   }
 
  private:

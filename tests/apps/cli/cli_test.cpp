@@ -19,9 +19,11 @@ using testing::HasSubstr;
 using testing::Not;
 using Words = std::vector<std::string>;
 
-// After a failure, mpirun would give the ranks two more seconds to end.
+// After a failure, mpirun would give the ranks two more seconds to end. Without mpirun too,
+// Open MPI need not probe for networks.
 Launch on(int ranks) {
-  return {.ranks = ranks, .environment = {"OMPI_MCA_odls_base_sigkill_timeout=0"}};
+  return {.ranks = ranks,
+          .environment = {"OMPI_MCA_odls_base_sigkill_timeout=0", "OMPI_MCA_pml=ob1"}};
 }
 
 // Fails unless all of standard output is one object on one line.
@@ -185,6 +187,108 @@ TEST_F(Solve, FileNamesStayText) {
   const Outcome text = run_meshla({"solve", odd, "--verbose"});
   EXPECT_THAT(text.out, HasSubstr("{}%s\"\\x1b[2J\\x0a\\xff\xc3\xa9.mtx"));
   EXPECT_THAT(text.err + run_meshla({"solve", odd + ".mtx"}).err, Not(HasSubstr("\x1b[2J")));
+}
+
+class SparseSolve : public Solve {
+ protected:
+  // [d -1 0; -1 d -1; 0 -1 d], or with 1 in the corners, which for d = 2 is singular.
+  std::string chain(int d, bool singular = false) {
+    return dir.write(fmt::format("chain{}.mtx", d),
+                     fmt::format("%%MatrixMarket matrix coordinate real symmetric\n"
+                                 "3 3 5\n1 1 {0}\n2 1 -1\n2 2 {1}\n3 2 -1\n3 3 {0}\n",
+                                 singular ? 1 : d, d));
+  }
+
+  static std::vector<json> run_ensemble(Words arguments, int exit_code, int ranks = 0) {
+    arguments.insert(arguments.begin(), {"solve", "--json", "--ensemble"});
+    const Outcome outcome = run_meshla(arguments, on(ranks));
+    EXPECT_EQ(outcome.exit_code, exit_code) << outcome;
+    std::vector<json> records;
+    std::istringstream lines(outcome.out);
+    for (std::string line; std::getline(lines, line);) records.push_back(json::parse(line));
+    return records;
+  }
+
+  const std::string history = dir.file("history.csv");
+};
+
+TEST_F(SparseSolve, IteratesOnAMatrixTooLargeToBeDense) {
+  const json report = run_json({"solve", "poisson3d:48", "--history", history}, 0, 2);
+  EXPECT_EQ(report.at("method"), "cg");
+  EXPECT_EQ(report.at("grid"), "2x1");
+  EXPECT_LE(report.at("relative_residual").get<double>(), 1e-10);
+  EXPECT_LE(report.at("forward_error").get<double>(), 1e-7);
+  EXPECT_FALSE(report.contains("rcond"));
+  EXPECT_THAT(read_file(history), testing::StartsWith("iteration,relative_residual\n0,1\n1,"));
+  EXPECT_EQ(count_of("\n", read_file(history)), report.at("iterations").get<int>() + 2);
+}
+
+TEST_F(SparseSolve, HeedsItsFlagsOnATwoByTwoGrid) {
+  const json report = run_json({"solve", "poisson3d:8", "--method", "gmres", "--restart", "5",
+                                "--tol", "1e-4", "--preconditioner", "none", "--grid", "2x2"},
+                               0, 4);
+  EXPECT_EQ(report.at("method"), "gmres");
+  EXPECT_EQ(report.at("preconditioner"), "none");
+  EXPECT_THAT(report.at("relative_residual").get<double>(),
+              AllOf(testing::Gt(1e-6), testing::Le(1e-4)));
+}
+
+TEST_F(SparseSolve, AFailureLeavesItsHistoryAndNoSolution) {
+  const Outcome outcome = run_meshla({"solve", "poisson3d:8", "--method", "bicgstab",
+                                      "--max-iterations", "2", "--history", history, "-o", x});
+  EXPECT_EQ(outcome.exit_code, 1);
+  EXPECT_THAT(outcome.out,
+              AllOf(ContainsRegex("status +not_converged"), ContainsRegex("iterations +2")));
+  EXPECT_EQ(count_of("\n", read_file(history)), 4);
+  EXPECT_FALSE(std::filesystem::exists(x));
+}
+
+TEST_F(SparseSolve, MistakesComeBeforeAnyEntryIsRead) {
+  const std::string bad = array("bad.mtx", "2 2;1;1,5;1;1");
+  EXPECT_THAT(error_of({"solve", bad, "--history", dir.file("no/h.csv")}), HasSubstr("no/h.csv"));
+  EXPECT_THAT(error_of({"solve", bad, "--history", x, "-o", x}), HasSubstr("same file"));
+  EXPECT_THAT(error_of({"solve", bad, "--tol", "1e-8x"}), HasSubstr("--tol"));
+  EXPECT_THAT(error_of({"solve", bad, bad}), HasSubstr("--ensemble"));
+  EXPECT_THAT(error_of({"solve", "--ensemble", bad, chain(3)}), HasSubstr("3 x 3"));
+  EXPECT_THAT(error_of({"solve", "--ensemble", bad, bad, bad, "--rhs", bad}),
+              HasSubstr("2 columns"));
+}
+
+TEST_F(SparseSolve, AnEnsembleHasAnyNumberOfSamples) {
+  constexpr int samples = 35;
+  Words arguments;
+  std::string b = fmt::format("3 {}", samples);
+  std::vector<double> expected{3, samples};
+  for (int k = 1; k <= samples; ++k) {
+    arguments.push_back(chain(k + 2));
+    b += fmt::format(";{0};{1};{0}", k * (k + 1), k * k);
+    expected.insert(expected.end(), 3, k);
+  }
+  arguments.insert(arguments.end(), {"--rhs", array("b.mtx", b), "-o", x});
+  const std::vector<json> records = run_ensemble(arguments, 0, 2);
+  ASSERT_EQ(records.size(), samples);
+  EXPECT_EQ(records.back().at("sample"), samples);
+  EXPECT_EQ(records.back().at("matrix"), arguments[samples - 1]);
+  EXPECT_THAT(written(), near(expected, 1e-8));
+}
+
+TEST_F(SparseSolve, AFailedSampleWithholdsTheSolutionsUnlessAsked) {
+  Words arguments{chain(3), chain(2, true), "--rhs", array("b.mtx", "3 1;2;1;2"), "-o",
+                  x,        "--history",    history};
+  const std::vector<json> records = run_ensemble(arguments, 1);
+  EXPECT_EQ(records.at(0).at("status"), "ok");
+  EXPECT_NE(records.at(1).at("status"), "ok");
+  EXPECT_FALSE(std::filesystem::exists(x));
+  EXPECT_THAT(read_file(history),
+              AllOf(testing::StartsWith("sample,iter"), HasSubstr("\n2,0,1\n")));
+
+  arguments.insert(arguments.begin(), {"solve", "--ensemble", "--keep-partial"});
+  const Outcome partial = run_meshla(arguments);
+  EXPECT_EQ(partial.exit_code, 1);
+  EXPECT_THAT(partial.out, HasSubstr("1 of 2 samples failed"));
+  EXPECT_THAT(partial.err, HasSubstr("chain2.mtx"));
+  EXPECT_THAT(written(), near({3, 2, 1, 1, 1}, 1e-8));
+  EXPECT_THAT(read_file(x), testing::EndsWith("nan\nnan\nnan\n"));
 }
 
 TEST(Usage, MistakesNameTheirCause) {
