@@ -7,8 +7,9 @@ build_packages=(
   g++ cmake ninja-build pkg-config
   libopenmpi-dev openmpi-bin libscalapack-openmpi-dev libopenblas-dev libboost-context-dev
   libhwy-dev libfmt-dev libspdlog-dev libtomlplusplus-dev libcli11-dev nlohmann-json3-dev zlib1g-dev
+  libcpp-httplib-dev
 )
-test_packages=(libgtest-dev libgmock-dev gfortran scalapack-mpi-test)
+test_packages=(libgtest-dev libgmock-dev gfortran scalapack-mpi-test curl python3-numpy)
 
 # nproc would report OMP_NUM_THREADS instead.
 cores=$(env -u OMP_NUM_THREADS -u OMP_THREAD_LIMIT nproc)
