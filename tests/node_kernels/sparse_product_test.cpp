@@ -1,5 +1,4 @@
 #include <cmath>
-#include <numeric>
 
 #include "node_kernels/host/host_backend.hpp"
 #include "tests/node_kernels/sparse_conformance.hpp"
@@ -161,15 +160,30 @@ TEST_P(SparseConformance, NewValuesReplaceTheOldInTheOrderOfTheQueue) {
   });
 }
 
-/// The host has other paths for what does not fit into its caches.
+/// Stretches of rows that are scattered, that are far apart but regular, and that are a band.
+OwnedPattern mixture(Random& random, Index cols) {
+  const auto columns_of = [&](Index i) {
+    if (i / 4500 % 3 == 1) return std::vector<Index>{0, i, i + 1, cols - 1};
+    if (i / 4500 % 3 == 2) return std::vector<Index>{i - 50, i % 9 == 0 ? i : i - 1, i, i + 1};
+    std::vector<Index> row(i % 1000 == 0 ? 500 : random.between(0, 6));
+    for (Index& column : row) column = random.between(0, cols - 1);
+    if (i % 700 == 0) row.insert(row.end(), {0, cols - 1});
+    return row;
+  };
+  return {"mixture", 18'001, cols, 5, columns_of};
+}
+
+/// The host has other paths for an x that does not fit into its caches.
 template <Scalar T>
-void check_beyond_the_cache(Random& random, const OwnedPattern& pattern) {
+void check_with_a_long_x() {
+  Random random(4, {Complex<T>, sizeof(Real<T>) == sizeof(float)});
+  const OwnedPattern pattern = mixture(random, (Index{7} << 20) / sizeof(T) + 3);
   const Matrix a(random, pattern.view(), 1);
   Dense x = a.any_x(random);
   const Dense with = a.any_y(random);
   const Dense expected_sum = op_of(Op::adjoint, with) * a.times(x);
   const Dense finite_x = x;
-  x(0, 0) = x(x.rows() / 2, 0) = not_a_number;
+  x(0, 0) = x(11'006, 0) = not_a_number;
   const Dense expected = a.times(x);
   int threads = 0;
   for (const std::string& target : host::simd_targets()) {
@@ -187,34 +201,10 @@ void check_beyond_the_cache(Random& random, const OwnedPattern& pattern) {
   }
 }
 
-template <Scalar T>
-void check_scattered_over_a_long_x() {
-  Random random(4, {Complex<T>, sizeof(Real<T>) == sizeof(float)});
-  constexpr Index cols = (Index{7} << 20) / sizeof(T) + 3;
-  // Bands of scattered rows lie between ones that are not.
-  check_beyond_the_cache<T>(random,
-                            {"scattered", 15'000, cols, 5, [&](Index i) {
-                               if (i / 3000 % 2 == 1)
-                                 return std::vector<Index>{0, i, i + 1, cols - 1};
-                               std::vector<Index> row(i % 1000 == 0 ? 500 : random.between(0, 6));
-                               for (Index& column : row) column = random.between(0, cols - 1);
-                               if (i % 700 == 0) row.insert(row.end(), {0, cols - 1});
-                               return row;
-                             }});
-}
-
-TEST(HostSparseProduct, ScatteredOverALongX) {
-  check_scattered_over_a_long_x<float>();
-  check_scattered_over_a_long_x<std::complex<double>>();
-}
-
-TEST(HostSparseProduct, BandOfManyMegabytes) {
-  Random random(5, {.is_complex = true});
-  check_beyond_the_cache<std::complex<double>>(random, {"band", 70'003, 70'003, 0, [](Index i) {
-                                                          std::vector<Index> row(32);
-                                                          std::iota(row.begin(), row.end(), i - 9);
-                                                          return row;
-                                                        }});
+TEST(HostSparseProduct, LongVectors) {
+  check_with_a_long_x<float>();
+  check_with_a_long_x<double>();
+  check_with_a_long_x<std::complex<double>>();
 }
 
 }  // namespace

@@ -11,7 +11,10 @@
 namespace meshla::host {
 namespace {
 
-/// About the cycles of a product on the rows above this one.
+/// The bytes of x from which staging paid, on a Zen 3 with 32 MiB of cache.
+constexpr Index longest_in_cache = Index{6} << 20;
+
+/// About twice the cycles of a product in cache, on the rows above this one.
 Index work_before(const Pattern& pattern, Index samples, Index row) {
   return (pattern.starts[row] - pattern.starts[0] + 2 * row) * ceil_div(samples, 2);
 }
@@ -91,6 +94,7 @@ void arrange_diagonals(const Pattern& pattern, Index top, const Batch& batch,
 Analysis::Analysis(const Pattern& pattern, Index samples, Index scalar_bytes, const Team& team)
     : team_(team) {
   layout_.samples = samples;
+  layout_.long_vectors = pattern.cols * scalar_bytes > longest_in_cache;
   try {
     cut_windows(pattern);
     plan(pattern);
@@ -120,7 +124,7 @@ std::span<Element> Analysis::zeroed_past(Index count) {
 void Analysis::cut_windows(const Pattern& pattern) {
   const auto work = [&](Index row) { return work_before(pattern, layout_.samples, row); };
   const Index total = work(pattern.rows());
-  threads_ = team_.threads_for(static_cast<double>(total));
+  threads_ = threads_for_vectors(team_, {pattern.rows(), layout_.samples}, total / 2);
   // Spare tasks even out the threads, but move a matrix that is in cache from core to core.
   const Index tasks =
       threads_ == 1 ? 1 : threads_ * std::clamp<Index>(total / threads_ >> 19, 1, 16);
@@ -185,10 +189,9 @@ void Analysis::plan(const Pattern& pattern) {
 }
 
 void Analysis::stage_scattered_windows(Index cols, Index scalar_bytes) {
-  // A short x stays in cache, and an ensemble uses most of each cache line that it fetches.
-  constexpr Index longest_in_cache = Index{6} << 20;
+  // An ensemble uses most of each cache line that it fetches.
   const bool places_fit = std::ssize(layout_.wide) + cols < std::numeric_limits<LocalIndex>::max();
-  if (cols * scalar_bytes <= longest_in_cache || layout_.samples > 1 || !places_fit) return;
+  if (!layout_.long_vectors || layout_.samples > 1 || !places_fit) return;
 
   Binning binning(tasks(), cols, scalar_bytes);
   for_each_window([&](Index task, Index w) {

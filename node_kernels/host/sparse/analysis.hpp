@@ -5,6 +5,13 @@
 
 namespace meshla::host {
 
+/// For a kernel on vectors of this shape that takes `cycles` in cache. Moving a vector between
+/// cores costs more than a sweep over it, so all kernels share it alike unless they have much else
+/// to do.
+inline Index threads_for_vectors(const Team& team, VectorShape shape, Index cycles) {
+  return team.threads_for(static_cast<double>(std::max(shape.size(), cycles - 16 * shape.size())));
+}
+
 /// The layout of one pattern, and its division among threads.
 class Analysis {
  public:

@@ -66,34 +66,46 @@ class UpdateStep {
     old_y_ = all_zero(update.beta) ? x_ : update.y;
     weights_ = reads_x ? update.weights : nullptr;
     y_ = update.y;
+    samples_ = samples;
   }
 
   /// `entries` starts at a multiple of the period.
   void apply(Range entries) const {
-    const Index whole = entries.end & -Index{period};
-    if (weights_ != nullptr) {
-      apply<period, true>({entries.begin, whole});
-      apply<1, true>({whole, entries.end});
-    } else {
-      apply<period, false>({entries.begin, whole});
-      apply<1, false>({whole, entries.end});
-    }
+    if (weights_ != nullptr) return apply<true>(entries);
+    apply<false>(entries);
   }
 
  private:
-  template <int Count, bool Weighted>
+  template <bool Weighted>
+  HWY_INLINE void apply(Range entries) const {
+    const Index whole = entries.end & -Index{period};
+    if (samples_ <= Lanes<T, period>::width) {
+      apply<period, Weighted, true>({entries.begin, whole});
+    } else {
+      apply<period, Weighted, false>({entries.begin, whole});
+    }
+    apply<1, Weighted, false>({whole, entries.end});
+  }
+
+  /// Factors are `Steady` if they are the same in every vector, and then stay in registers.
+  template <int Count, bool Weighted, bool Steady>
   HWY_INLINE void apply(Range entries) const {
     using L = Lanes<T, Count>;
     const T* const x = x_;
     const T* const old_y = old_y_;
     const T* const weights = weights_;
     T* const y = y_;
+    auto alpha = L::load(alpha_.at(0));
+    auto beta = L::load(beta_.at(0));
+    HWY_UNROLL(2)
     for (Index i = entries.begin; i < entries.end; i += L::width) {
+      if constexpr (!Steady) {
+        alpha = L::load(alpha_.at(i));
+        beta = L::load(beta_.at(i));
+      }
       auto term = L::load(x + i);
       if constexpr (Weighted) term = L::times(L::load(weights + i), term);
-      L::store(hn::Add(L::scaled(L::load(alpha_.at(i)), term),
-                       L::scaled(L::load(beta_.at(i)), L::load(old_y + i))),
-               y + i);
+      L::store(hn::Add(L::scaled(alpha, term), L::scaled(beta, L::load(old_y + i))), y + i);
     }
   }
 
@@ -103,6 +115,7 @@ class UpdateStep {
   const T* old_y_;
   const T* weights_;
   T* y_;
+  Index samples_;
 };
 
 /// Cuts `entries` into `Streams` equal parts, and reads them side by side.

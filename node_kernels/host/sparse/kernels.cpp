@@ -7,11 +7,9 @@
 namespace meshla::host {
 namespace {
 
-/// A rough cost, which only decides how many threads take part. It is the same for all sweeps, so
-/// that a piece of a vector stays with one core from each to the next.
 template <Scalar T>
-double cycles_to_read(VectorShape shape, Index vectors = 6) {
-  return static_cast<double>(shape.size() * vectors) * sizeof(T) / 32;
+Index threads_to_multiply(const Team& team, VectorShape shape, View<const T> a) {
+  return threads_for_vectors(team, shape, a.size() * Index{sizeof(T)} / 24);
 }
 
 template <class T>
@@ -19,10 +17,10 @@ T* shifted(T* vector, Index entries) {
   return vector == nullptr ? nullptr : vector + entries;
 }
 
-/// Calls move(k, s) for each sample of each row.
-template <Scalar T, class Move>
+/// Calls move(k, s, samples) for each sample of each row.
+template <class Move>
 void for_each_indexed(const Team& team, VectorShape shape, Move move) {
-  team.share(shape.rows, cycles_to_read<T>(shape), [&](Range rows) {
+  team.share(shape.rows, 2 * static_cast<double>(shape.size()), [&](Range rows) {
     if (shape.samples == 1) {
       for (Index k = rows.begin; k < rows.end; ++k) move(k, 0, 1);
       return;
@@ -115,7 +113,7 @@ std::unique_ptr<SparseBlock<T>> HostSparseKernels<T>::analyse(const Pattern& pat
 template <Scalar T>
 void HostSparseKernels<T>::gather(VectorShape shape, const LocalIndex* indices, const T* from,
                                   T* to) {
-  for_each_indexed<T>(team_, shape, [=](Index k, Index s, Index samples) {
+  for_each_indexed(team_, shape, [=](Index k, Index s, Index samples) {
     to[k * samples + s] = from[indices[k] * samples + s];
   });
 }
@@ -123,7 +121,7 @@ void HostSparseKernels<T>::gather(VectorShape shape, const LocalIndex* indices, 
 template <Scalar T>
 void HostSparseKernels<T>::scatter_add(VectorShape shape, const LocalIndex* indices, const T* from,
                                        T* to) {
-  for_each_indexed<T>(team_, shape, [=](Index k, Index s, Index samples) {
+  for_each_indexed(team_, shape, [=](Index k, Index s, Index samples) {
     to[indices[k] * samples + s] += from[k * samples + s];
   });
 }
@@ -131,7 +129,7 @@ void HostSparseKernels<T>::scatter_add(VectorShape shape, const LocalIndex* indi
 template <Scalar T>
 void HostSparseKernels<T>::sweep(VectorShape shape, std::span<const Update<T>> updates,
                                  std::span<const Dot<T>> dots, T* sums) {
-  const Index threads = team_.threads_for(cycles_to_read<T>(shape));
+  const Index threads = threads_for_vectors(team_, shape, 0);
   if (threads == 1) return tiles_.sweep(shape, updates, dots, sums);
 
   const Index count = std::ssize(dots) * shape.samples;
@@ -155,7 +153,7 @@ void HostSparseKernels<T>::sweep(VectorShape shape, std::span<const Update<T>> u
 template <Scalar T>
 void HostSparseKernels<T>::combine(VectorShape shape, PerSample<T> alpha, View<const T> a,
                                    const T* x, PerSample<T> beta, T* y) {
-  const Index threads = team_.threads_for(cycles_to_read<T>(shape, a.cols() + 1));
+  const Index threads = threads_to_multiply(team_, shape, a);
   team_.run_one_each(threads, [&](Index task, const PackingSpace& /*space*/) {
     const Range rows = Team::share_of(shape.rows, threads, task);
     const Range entries{rows.begin * shape.samples, rows.end * shape.samples};
@@ -167,7 +165,7 @@ void HostSparseKernels<T>::combine(VectorShape shape, PerSample<T> alpha, View<c
 template <Scalar T>
 void HostSparseKernels<T>::inner_products(VectorShape shape, PerSample<T> alpha, View<const T> a,
                                           const T* x, PerSample<T> beta, T* y) {
-  const Index threads = team_.threads_for(cycles_to_read<T>(shape, a.cols() + 1));
+  const Index threads = threads_to_multiply(team_, shape, a);
   const VectorShape result{a.cols(), shape.samples};
   const T* const totals = sum_shares(shape.rows, threads, result.size(), [&](Range rows, T* sums) {
     const Range entries{rows.begin * shape.samples, rows.end * shape.samples};

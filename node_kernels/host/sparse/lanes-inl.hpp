@@ -49,8 +49,8 @@ struct Lanes {
 
   static HWY_INLINE Vec times(Vec a, Vec b) {
     if constexpr (Complex<T>) {
-      const Vec crossed = hn::Mul(hn::DupOdd(a), hn::Reverse2(tag, b));
-      return hn::MulAdd(hn::DupEven(a), b, hn::OddEven(crossed, hn::Neg(crossed)));
+      const Vec imaginary = hn::Xor(hn::DupOdd(a), hn::OddEven(hn::Zero(tag), hn::SignBit(tag)));
+      return hn::MulAdd(hn::DupEven(a), b, hn::Mul(imaginary, hn::Reverse2(tag, b)));
     } else {
       return hn::Mul(a, b);
     }

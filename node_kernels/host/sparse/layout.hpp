@@ -106,6 +106,8 @@ inline constexpr Index overrun = 256;
 /// All of a matrix but its values.
 struct Layout {
   Index samples = 1;
+  /// Whether vectors are too long to stay in cache beside the matrix.
+  bool long_vectors = false;
   std::vector<Window> windows;
   std::vector<Batch> batches;
   /// The list of each window starts at the number of its first row.

@@ -14,6 +14,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace meshla::host::HWY_NAMESPACE {
 
+/// The scalars in a cache line.
+template <Scalar T>
+inline constexpr Index line = 64 / sizeof(T);
+
 /// What the product on one batch works with. Each kernel sets out[row] for the rows of its batch.
 template <Scalar T, class I>
 struct Operands {
@@ -44,9 +48,8 @@ void fill_stage(const Stage& stage, Range places, const T* x, T* to) {
   for (const Stage::Bin& bin : stage.bins) {
     const Range own = intersect(bin.places, places);
     const T* const band = x + bin.cols.begin;
-    constexpr Index line = 64 / sizeof(T);
-    if (own.size() * line > bin.cols.size()) {
-      for (Index j = 0; j < bin.cols.size(); j += line) __builtin_prefetch(band + j);
+    if (own.size() * line < T >> bin.cols.size()) {
+      for (Index j = 0; j < bin.cols.size(); j += line<T>) __builtin_prefetch(band + j);
     }
     const NarrowIndex* const sources = stage.sources.data();
     for (Index k = own.begin; k < own.end; k += L::width) {
@@ -208,7 +211,7 @@ void multiply_window(const SparseProduct<T>& product, const Window& window, T* o
     } else if (window.reach == Reach::staged) {
       Operands<T, LocalIndex> staged = operands(wide, 0, out);
       staged.x = product.stage;
-      staged.x_ahead = product.stage + 128 / sizeof(T);
+      staged.x_ahead = product.stage + 2 * line<T>;
       staged.lead = 0;
       multiply_gathering(batch.form, 1, staged);
     } else if (window.reach == Reach::near) {
@@ -226,8 +229,8 @@ void multiply(const SparseProduct<T>& product, Range windows, T* scratch) {
   const Index samples = product.layout->samples;
   const Probe<T>& probe = product.probe;
   const bool plain = product.alpha == T(1) && product.beta == T(0);
-  // A large matrix would push y out of the cache anyway, and then it need not be fetched first.
-  const bool past_cache = plain && product.layout->values * sizeof(T) > (std::size_t{32} << 20) &&
+  // If y will not stay in cache anyway, it need not be fetched before it is written.
+  const bool past_cache = plain && product.layout->long_vectors &&
                           reinterpret_cast<std::uintptr_t>(product.y) % 64 == 0;
   Periodic<T> totals;
   totals.repeat(0);
