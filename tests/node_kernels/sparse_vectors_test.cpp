@@ -6,12 +6,16 @@
 namespace meshla::test {
 namespace {
 
-/// Each width in each type: empty, `count` awkward sizes, and one of about `large` entries.
-void for_each_shape(std::uint64_t seed, int count, Index large,
+/// Enough entries for several threads and several tiles.
+constexpr Index large = 34'000;
+
+/// Each width in each type: empty, `count` awkward sizes, and every other time a large one.
+void for_each_shape(std::uint64_t seed, int count,
                     const std::function<void(Random&, VectorShape)>& check) {
+  int turn = 0;
   for_each_type(seed, [&](Random& random) {
     for (const Index samples : ensemble_widths) {
-      std::vector<Index> all_rows{0, large / samples + 3};
+      std::vector<Index> all_rows{0, (turn++ % 2 == 0 ? large : 2000) / samples + 3};
       for (int k = 0; k < count; ++k) all_rows.push_back(awkward_size(random));
       for (const Index rows : all_rows) {
         MESHLA_TRACE(rows, samples);
@@ -143,7 +147,7 @@ struct Sweep {
 };
 
 TEST_P(SparseConformance, Sweep) {
-  for_each_shape(4, 10, 9000, [&](Random& random, VectorShape shape) {
+  for_each_shape(4, 10, [&](Random& random, VectorShape shape) {
     const Sweep sweep(random, shape);
     MESHLA_TRACE(sweep.updates.size(), sweep.dots.size());
     // Three updates make entries of up to about 8.
@@ -160,9 +164,10 @@ TEST_P(SparseConformance, Sweep) {
 }
 
 TEST_P(SparseConformance, BothEnsembleProducts) {
-  for_each_shape(5, 5, 3000, [&](Random& random, VectorShape shape) {
+  for_each_shape(5, 5, [&](Random& random, VectorShape shape) {
     for (const bool adjoint : {false, true}) {
-      const auto cols = random.pick<Index>({0, 1, 2, 3, 6, 7, 13, 31});
+      const auto cols = shape.size() > large ? random.pick<Index>({2, 7})
+                                             : random.pick<Index>({0, 1, 2, 3, 6, 7, 13, 31});
       MESHLA_TRACE(adjoint, cols);
       const Index short_size = cols * shape.samples;
       const Dense alpha = any_factors(random, shape.samples);
@@ -204,7 +209,7 @@ TEST_P(SparseConformance, BothEnsembleProducts) {
 }
 
 TEST_P(SparseConformance, GatherAndScatter) {
-  for_each_shape(6, 3, 9000, [&](Random& random, VectorShape shape) {
+  for_each_shape(6, 3, [&](Random& random, VectorShape shape) {
     const Index all_rows = shape.rows + random.between(0, 40);
     std::vector<LocalIndex> distinct(static_cast<std::size_t>(all_rows));
     std::iota(distinct.begin(), distinct.end(), 0);
