@@ -89,8 +89,19 @@ LeftBlock<Real<T>> prepare_left(const Product<T>& product, bool in_place, T* spa
   return {packed, packed.from(whole / height)};
 }
 
-/// A product whose depth fits the first-level cache, with a beta of 0 or 1. A b that is stored by
-/// columns is read in place.
+/// Whether b is read often enough to be worth packing. A strip of it that is stored by columns, or
+/// is transposed but real and short, stays in cache as it lies unless its columns collide.
+template <Scalar T>
+bool packs_right(const Product<T>& product) {
+  const Index rows = product.c.rows();
+  const bool colliding = columns_collide(product.b);
+  if (product.op_b == Op::none) {
+    return rows >= (colliding ? 300 : 1500) && product.c.cols() >= 16 * tile_cols;
+  }
+  return Complex<T> || product.depth() > 64 || rows >= (colliding ? 48 : 400);
+}
+
+/// A product whose depth fits the first-level cache, with a beta of 0 or 1.
 template <Scalar T>
 void multiply_shallow(const Product<T>& product, bool a_in_place, const PackingSpace& space) {
   using R = Real<T>;
@@ -98,9 +109,8 @@ void multiply_shallow(const Product<T>& product, bool a_in_place, const PackingS
   constexpr Index height = tile_rows<R> / parts;
   const Index depth = product.depth() * parts;
   const Index n = product.c.cols();
-  // A short strip of a transposed real b stays in cache as it lies.
   const bool b_transposed = product.op_b != Op::none;
-  const bool b_packed = b_transposed && (Complex<T> || depth > 64);
+  const bool b_packed = packs_right(product);
   R* const packed_b = reinterpret_cast<R*>(space.right.data());
   if (b_packed) pack_right(product.op_b, product.b, packed_b);
   const R* const b = b_packed ? packed_b : reinterpret_cast<const R*>(product.b.data());
@@ -139,9 +149,9 @@ void multiply_by_tiles(Product<T> product, const PackingSpace& space) {
   // Read in place, each column of a is a stream, and prefetchers follow only so many.
   const Index most_depth = a_in_place ? 32 : 2048 / Index{sizeof(T)};
   const Index depth = k <= most_depth ? k : round_up(ceil_div(k, ceil_div(k, most_depth)), 4);
-  const Index width = product.op_b == Op::none
-                          ? n
-                          : std::ssize(space.right) / (depth * Index{sizeof(T)}) - tile_cols;
+  const Index most_width = std::ssize(space.right) / (depth * Index{sizeof(T)}) - 2 * tile_cols;
+  const Index width =
+      packs_right(product) ? round_up(ceil_div(n, ceil_div(n, most_width)), tile_cols) : n;
 
   for (Index left = 0; left < n; left += width) {
     const Product<T> block = product.block({0, m}, {left, std::min(n, left + width)});

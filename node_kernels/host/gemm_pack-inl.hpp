@@ -70,29 +70,44 @@ LeftTiles<Real<T>> pack_left(T alpha, Op op, View<const T> a, T* packed) {
   return {reinterpret_cast<const Real<T>*>(packed), step, step * depth * S::parts};
 }
 
-/// Packs op(b), where op is transpose or adjoint, as strips of tile_cols columns, each row by row.
+/// Calls pack(first, count) for each strip of `cols` columns, with a constant count if it is whole.
+template <class Pack>
+HWY_INLINE void for_each_strip(Index cols, Pack pack) {
+  const Index whole = cols / tile_cols * tile_cols;
+  for (Index first = 0; first < whole; first += tile_cols) {
+    pack(first, std::integral_constant<Index, tile_cols>{});
+  }
+  if (whole < cols) pack(whole, cols - whole);
+}
+
+/// Packs op(b) as strips of tile_cols columns, each row by row.
 template <Scalar T>
 void pack_right(Op op, View<const T> b, Real<T>* packed) {
   constexpr Index parts = Simd<T>::parts;
-  const Index depth = b.cols();
-  const Real<T> sign = op == Op::adjoint ? -1 : 1;
-  const auto pack = [&](Index first, Range ps, auto count) MESHLA_SIMD_LAMBDA {
-    for (Index p = ps.begin; p < ps.end; ++p) {
-      const T* HWY_RESTRICT const from = &b(first, p);
-      Real<T>* HWY_RESTRICT const to = packed + (first * depth + p * tile_cols) * parts;
-      for (Index j = 0; j < count; ++j) {
-        to[j] = std::real(from[j]);
-        if constexpr (Complex<T>) to[tile_cols + j] = sign * std::imag(from[j]);
+  const Index depth = op_rows(op, b);
+  if (op == Op::none) {
+    const Index ld = b.ld() * parts;
+    return for_each_strip(b.cols(), [&](Index first, auto count) MESHLA_SIMD_LAMBDA {
+      const auto* HWY_RESTRICT const from = reinterpret_cast<const Real<T>*>(b.column(first));
+      Real<T>* HWY_RESTRICT const to = packed + first * depth * parts;
+      for (Index p = 0; p < depth * parts; ++p) {
+        __builtin_prefetch(from + (tile_cols + p % 8) * ld + p);
+        for (Index j = 0; j < count; ++j) to[p * tile_cols + j] = from[p + j * ld];
       }
-    }
-  };
-  const Index whole = b.rows() / tile_cols * tile_cols;
-  for (Index p = 0; p < depth; p += 8) {
-    const Range ps{p, std::min(depth, p + 8)};
-    for (Index first = 0; first < whole; first += tile_cols) {
-      pack(first, ps, std::integral_constant<Index, tile_cols>{});
-    }
-    if (whole < b.rows()) pack(whole, ps, b.rows() - whole);
+    });
+  }
+  const Real<T> sign = op == Op::adjoint ? -1 : 1;
+  for (Index top = 0; top < depth; top += 8) {
+    for_each_strip(b.rows(), [&](Index first, auto count) MESHLA_SIMD_LAMBDA {
+      for (Index p = top; p < std::min(depth, top + 8); ++p) {
+        const T* HWY_RESTRICT const from = &b(first, p);
+        Real<T>* HWY_RESTRICT const to = packed + (first * depth + p * tile_cols) * parts;
+        for (Index j = 0; j < count; ++j) {
+          to[j] = std::real(from[j]);
+          if constexpr (Complex<T>) to[tile_cols + j] = sign * std::imag(from[j]);
+        }
+      }
+    });
   }
 }
 

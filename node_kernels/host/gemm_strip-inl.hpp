@@ -16,10 +16,8 @@ inline constexpr int tile_vectors = has_32_registers ? 3 : 2;
 inline constexpr int tile_cols = has_32_registers ? 8 : 6;
 template <class R>
 inline constexpr Index tile_rows = (tile_vectors * Simd<R>::width);
-/// With 16 registers, more than two steps make GCC spill one of the sums in the inner loop.
-inline constexpr int unrolled_steps = has_32_registers ? 4 : 2;
-/// In a shallower product, fetching the next strip of b ahead costs more than it saves.
-inline constexpr Index prefetching_depth = has_32_registers ? 0 : 128;
+/// With 16 registers, GCC spills a sum if it may reorder more than two steps.
+inline constexpr int unrolled_steps = has_32_registers || HWY_TARGET == HWY_AVX2 ? 4 : 2;
 
 /// Tiles of a, one below the other: entry (i, p) of tile t is at first[t * tile_step + p * step +
 /// i].
@@ -56,13 +54,36 @@ struct StripProduct {
   Index ldc;
 };
 
-template <int Vectors, int Cols, class R>
+/// sum + x y. With no register to spare, the compiler's own choice of instruction moves the sums
+/// from one to another, which costs 3%.
+template <class R, class Vec>
+HWY_INLINE Vec accumulate(Vec sum, Vec x, Vec y) {
+#if HWY_TARGET == HWY_AVX2
+  auto raw = sum.raw;
+  if constexpr (sizeof(R) == 8) {
+    asm volatile("vfmadd231pd %2, %1, %0" : "+x"(raw) : "x"(x.raw), "x"(y.raw));
+  } else {
+    asm volatile("vfmadd231ps %2, %1, %0" : "+x"(raw) : "x"(x.raw), "x"(y.raw));
+  }
+  return Vec{raw};
+#else
+  return hn::MulAdd(x, y, sum);
+#endif
+}
+
+/// What is known of a strip's operands. In the last two cases a is packed, so that both steps are
+/// constants, and become offsets in the instructions.
+enum class Operands { any, b_by_columns, b_packed };
+
+template <int Vectors, int Cols, Operands Known, class R>
 HWY_NOINLINE void multiply_strip(const StripProduct<R>& strip) {
   using S = Simd<R>;
   constexpr Index line = 64 / sizeof(R);
-  const Index a_step = strip.a.step;
-  const Index b_step = strip.b.step;
-  const Index col_step = strip.b.col_step;
+  constexpr bool constant_steps = Known != Operands::any;
+  constexpr bool b_packed = Known == Operands::b_packed;
+  const Index a_step = constant_steps ? tile_rows<R> : strip.a.step;
+  const Index b_step = b_packed ? tile_cols : constant_steps ? 1 : strip.b.step;
+  const Index col_step = b_packed ? 1 : strip.b.col_step;
   const Index ldc = strip.ldc;
 
   for (Index tile = 0; tile < strip.tiles; ++tile) {
@@ -80,28 +101,35 @@ HWY_NOINLINE void multiply_strip(const StripProduct<R>& strip) {
       });
     });
 
-    const auto step = [&](int /*unused*/) MESHLA_SIMD_LAMBDA {
+    const auto step = [&](int p) MESHLA_SIMD_LAMBDA {
       typename S::Vec x[Vectors];
-      unrolled<Vectors>([&](int v) MESHLA_SIMD_LAMBDA { x[v] = S::load(a + v * S::width); });
+      unrolled<Vectors>([&](int v)
+                            MESHLA_SIMD_LAMBDA { x[v] = S::load(a + p * a_step + v * S::width); });
       unrolled<Cols>([&](int j) MESHLA_SIMD_LAMBDA {
-        const auto y = hn::Set(S::tag, b[j * col_step]);
-        unrolled<Vectors>([&](int v)
-                              MESHLA_SIMD_LAMBDA { sums[j][v] = hn::MulAdd(x[v], y, sums[j][v]); });
+        const auto y = hn::Set(S::tag, b[p * b_step + j * col_step]);
+        unrolled<Vectors>(
+            [&](int v) MESHLA_SIMD_LAMBDA { sums[j][v] = accumulate<R>(sums[j][v], x[v], y); });
       });
-      a += a_step;
-      b += b_step;
+    };
+    const auto advance = [&](int steps) MESHLA_SIMD_LAMBDA {
+      a += steps * a_step;
+      b += steps * b_step;
       // Or the compiler keeps a pointer for each unrolled step and column, and runs out of
       // registers.
       asm("" : "+r"(a), "+r"(b));
     };
     Index left = strip.depth;
-    if (left >= prefetching_depth) {
+    if constexpr (constant_steps) {
       for (; left >= unrolled_steps; left -= unrolled_steps, ahead += unrolled_steps) {
         __builtin_prefetch(ahead, 0, 2);
         unrolled<unrolled_steps>(step);
+        advance(unrolled_steps);
       }
     }
-    for (; left > 0; --left) step(0);
+    for (; left > 0; --left) {
+      step(0);
+      advance(1);
+    }
 
     const auto alpha = hn::Set(S::tag, strip.alpha);
     const auto finish = [&](auto combine) MESHLA_SIMD_LAMBDA {
@@ -121,9 +149,17 @@ HWY_NOINLINE void multiply_strip(const StripProduct<R>& strip) {
 
 template <class R>
 HWY_INLINE void multiply_strip(Index vectors, Index cols, const StripProduct<R>& strip) {
+  if (vectors == tile_vectors && cols == tile_cols && strip.a.step == tile_rows<R>) {
+    if (strip.b.step == 1) {
+      return multiply_strip<tile_vectors, tile_cols, Operands::b_by_columns>(strip);
+    }
+    if (strip.b.step == tile_cols && strip.b.col_step == 1) {
+      return multiply_strip<tile_vectors, tile_cols, Operands::b_packed>(strip);
+    }
+  }
   with_constant<tile_vectors>(vectors, [&](auto v) MESHLA_SIMD_LAMBDA {
     with_constant<tile_cols>(cols, [&](auto n) MESHLA_SIMD_LAMBDA {
-      multiply_strip<decltype(v)::value, decltype(n)::value>(strip);
+      multiply_strip<decltype(v)::value, decltype(n)::value, Operands::any>(strip);
     });
   });
 }

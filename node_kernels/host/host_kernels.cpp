@@ -21,14 +21,18 @@ double cycles_to_multiply(Index entries, Index depth) {
          (Complex<T> ? 32 : 64);
 }
 
-/// Several columns for each pivot, so that their cache misses overlap.
+/// Several columns for each pivot, so that their cache misses overlap with each other and with
+/// those of the next columns.
 template <int Cols, Scalar T>
 void swap_in_columns(Pivots pivots, Direction direction, T* first, Index ld) {
   const bool forward = direction == Direction::forward;
   for (Index turn = 0; turn < pivots.count; ++turn) {
     const Index row = forward ? turn : pivots.count - 1 - turn;
     const Index other = pivots.rows[row] - pivots.origin;
-    for (int j = 0; j < Cols; ++j) std::swap(first[row + j * ld], first[other + j * ld]);
+    for (int j = 0; j < Cols; ++j) {
+      __builtin_prefetch(first + other + (Cols + j) * ld);
+      std::swap(first[row + j * ld], first[other + j * ld]);
+    }
   }
 }
 

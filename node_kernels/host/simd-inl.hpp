@@ -112,6 +112,13 @@ struct Simd {
   }
 };
 
+/// Whether the entries of a row fall into so few sets of the first-level cache that they evict each
+/// other. meshla pads its own matrices against that, but a caller's array may not be padded.
+template <class T>
+bool columns_collide(View<T> a) {
+  return a.ld() * sizeof(T) % 1024 == 0;
+}
+
 /// Calls body(0), ..., body(Count - 1) inline, so that arrays of vectors stay in registers.
 template <int Count, class Body>
 HWY_INLINE void unrolled(Body body) {

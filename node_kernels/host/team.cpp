@@ -66,7 +66,7 @@ bool try_resize(Memory& block, std::size_t bytes) {
 }
 
 Team::Team(int threads) {
-  constexpr std::size_t total = std::size_t{4} << 20;
+  constexpr std::size_t total = std::size_t{2} << 20;
   // Half of the cache, since b and c pass through it too.
   const auto left =
       static_cast<std::size_t>(std::clamp(sysconf(_SC_LEVEL2_CACHE_SIZE) / 2, 1L << 17, 1L << 19));

@@ -108,6 +108,15 @@ void solve_band_by_division(const UpperTriangle<T>& u, T* band, Index step) {
 }
 
 template <Scalar T>
+void copy_band(View<const T> from, View<T> to) {
+  for (Index j = 0; j < to.cols(); ++j) {
+    Simd<T>::for_each({0, to.rows()}, [&](Index i, auto at) MESHLA_SIMD_LAMBDA {
+      at.store(at.load(&from(i, j)), &to(i, j));
+    });
+  }
+}
+
+template <Scalar T>
 void triangular(recursive::Triangular task, Side side, Triangle triangle, View<const T> a,
                 View<T> b) {
   constexpr Index height = band_vectors * Simd<T>::width;
@@ -136,17 +145,17 @@ void triangular(recursive::Triangular task, Side side, Triangle triangle, View<c
   const Index count = left ? b.cols() : b.rows();
   for (Index first = 0; first < count; first += height) {
     const Range lines{first, std::min(count, first + height)};
-    if (!left && lines.size() == height) {
+    if (!left && lines.size() == height && !columns_collide(b)) {
       kernel(u, &b(first, start), sign * b.ld());
       continue;
     }
     const View<T> band(reinterpret_cast<T*>(buffer), lines.size(), n, height);
     if (lines.size() < height) std::fill_n(band.data(), height * n, T(0));
     if (left) transpose<T>(Op::transpose, b.col_block(lines), band);
-    for (Index j = 0; !left && j < n; ++j) std::copy_n(&b(first, j), lines.size(), band.column(j));
+    if (!left) copy_band<T>(b.row_block(lines), band);
     kernel(u, band.column(start), sign * height);
     if (left) transpose<T>(Op::transpose, band, b.col_block(lines));
-    for (Index j = 0; !left && j < n; ++j) std::copy_n(band.column(j), lines.size(), &b(first, j));
+    if (!left) copy_band<T>(band, b.row_block(lines));
   }
 }
 
