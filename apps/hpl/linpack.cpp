@@ -61,7 +61,7 @@ Result run_test(const Grid& grid, Problem problem, bool checked) {
   MPI_Barrier(grid.comm());
   result.start = std::chrono::system_clock::now();
   const double start = MPI_Wtime();
-  result.zero_pivot = factor_lu(system.whole, Pivoting::partial).zero_pivot;
+  result.zero_pivot = reduce_to_upper(system.whole);
   solve_triangular(Side::left, {Uplo::upper}, 1.0, system.a, system.b);
   const double seconds = MPI_Wtime() - start;
   MPI_Allreduce(&seconds, &result.seconds, 1, MPI_DOUBLE, MPI_MAX, grid.comm());

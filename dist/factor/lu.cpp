@@ -53,10 +53,10 @@ void eliminate(Lane& lane, const MatrixRef<T>& l, const MatrixRef<T>& a) {
                                  a.row_block(below).local(), {});
 }
 
-}  // namespace
+enum class Keep { both_factors, only_u };
 
 template <Scalar T>
-LuInfo factor_lu(const MatrixRef<T>& a, Pivoting pivoting) {
+LuInfo run_lu(const MatrixRef<T>& a, Pivoting pivoting, Keep keep) {
   GridState& grid = a.grid().state();
   const Index count = std::min(a.rows(), a.cols());
   const StepPlan<T> plan{"LU", a, Op::none, plan_recursive_steps(grid, a.row_axis(), a.col_axis())};
@@ -76,7 +76,9 @@ LuInfo factor_lu(const MatrixRef<T>& a, Pivoting pivoting) {
                                   a.block({steps.begin, a.rows()}, columns));
   };
   // Columns of L take their swaps at the end, each in one visit, unless a device can do that aside.
-  const bool swap_at_end = &grid.lane() == &grid.priority_lane();
+  const bool aside = &grid.lane() != &grid.priority_lane();
+  const bool swap_aside = keep == Keep::both_factors && aside;
+  const bool swap_at_end = keep == Keep::both_factors && !aside;
 
   run_with_lookahead<T>(
       plan,
@@ -95,13 +97,25 @@ LuInfo factor_lu(const MatrixRef<T>& a, Pivoting pivoting) {
               },
           .retire =
               [&](Lane& lane, const Panel<T>& l) {
-                if (!swap_at_end) swap(lane, l.range(), {0, l.range().begin});
+                if (swap_aside) swap(lane, l.range(), {0, l.range().begin});
               },
       });
   for (const Step& step : plan.steps) {
     if (swap_at_end) swap(call.lane(), {step.columns.end, count}, step.columns);
   }
   return {call.lane().download(View(pivots.rows, count, 1)), breakdown.agreed(grid)};
+}
+
+}  // namespace
+
+template <Scalar T>
+LuInfo factor_lu(const MatrixRef<T>& a, Pivoting pivoting) {
+  return run_lu(a, pivoting, Keep::both_factors);
+}
+
+template <Scalar T>
+std::optional<Index> reduce_to_upper(const MatrixRef<T>& a) {
+  return run_lu(a, Pivoting::partial, Keep::only_u).zero_pivot;
 }
 
 template <Scalar T>
@@ -128,9 +142,10 @@ void solve_lu(Op op, const ConstMatrixRef<T>& factors, std::span<const Index> pi
   if (op != Op::none) swap_rows(pivots, Direction::backward, b);
 }
 
-#define MESHLA_INSTANTIATE(T)                   \
-  template decltype(factor_lu<T>) factor_lu<T>; \
-  template decltype(swap_rows<T>) swap_rows<T>; \
+#define MESHLA_INSTANTIATE(T)                               \
+  template decltype(factor_lu<T>) factor_lu<T>;             \
+  template decltype(reduce_to_upper<T>) reduce_to_upper<T>; \
+  template decltype(swap_rows<T>) swap_rows<T>;             \
   template decltype(solve_lu<T>) solve_lu<T>;
 MESHLA_FOR_EACH_SCALAR(MESHLA_INSTANTIATE)
 

@@ -21,6 +21,11 @@ struct LuInfo {
 template <Scalar T>
 LuInfo factor_lu(const MatrixRef<T>& a, Pivoting pivoting = Pivoting::partial);
 
+/// As factor_lu with partial pivoting, but leaves what is below the diagonal undefined, which saves
+/// swapping it. That serves a system [A b] that is solved once. Returns the first zero pivot.
+template <Scalar T>
+std::optional<Index> reduce_to_upper(const MatrixRef<T>& a);
+
 /// b = P b, or going backward, P^T b. No pivot lies above its step.
 template <Scalar T>
 void swap_rows(std::span<const Index> pivots, Direction direction, const MatrixRef<T>& b);
