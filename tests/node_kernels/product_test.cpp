@@ -62,6 +62,12 @@ std::vector<Product> large_products(Random& random) {
       full_product(random, 610, 450, 33),  full_product(random, 450, 610, 33)};
   products[4].mask = {0, Mask::unbounded, {32, 32, 0, 32}, {0, 32, 5, 64}};
   products[5].mask = Mask::upper();
+  // A right operand is packed if many rows read it, or fewer where its height is a power of two.
+  for (Product product :
+       {full_product(random, 1510, 101, 23), full_product(random, 301, 97, 256)}) {
+    product.op_b = Op::none;
+    products.push_back(product);
+  }
   return products;
 }
 
@@ -127,7 +133,7 @@ TEST_P(Conformance, TrmmAndTrsm) {
       return Shape{random.between(1, 140), random.between(1, 9)};
     };
     const std::function<Shape()> large = [&] {
-      return random.pick<Shape>({{290, 1}, {270, 40}, {130, 130}, {20, 1100}, {65, 300}});
+      return random.pick<Shape>({{290, 1}, {270, 40}, {130, 130}, {20, 1100}, {65, 256}});
     };
     for (const auto& sizes : {small, small, small, few_sides, large}) {
       for (const TriangularCase& c : triangular_cases(sizes)) {
