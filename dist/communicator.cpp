@@ -90,8 +90,18 @@ void Communicator::start_receive(std::span<std::byte> data, int from, Requests& 
 
 void Communicator::start_broadcast(std::span<std::byte> data, int root, Requests& requests) const {
   if (size_ == 1) return;
+  // A collective takes longer to set up than a short message takes to arrive. The tag keeps a
+  // broadcast's order apart from that of other messages.
+  constexpr int broadcast_tag = 1;
   for_each_part(data, [&](std::byte* first, int count) {
-    MPI_Ibcast(first, count, MPI_BYTE, root, comm_, &requests.requests_.emplace_back());
+    MPI_Request* const request = &requests.requests_.emplace_back();
+    if (size_ > 2) {
+      MPI_Ibcast(first, count, MPI_BYTE, root, comm_, request);
+    } else if (rank_ == root) {
+      MPI_Isend(first, count, MPI_BYTE, 1 - root, broadcast_tag, comm_, request);
+    } else {
+      MPI_Irecv(first, count, MPI_BYTE, root, broadcast_tag, comm_, request);
+    }
   });
 }
 
