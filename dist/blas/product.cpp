@@ -14,14 +14,13 @@ const Axis& op_col_axis(Op op, const ConstMatrixRef<T>& a) {
   return op == Op::none ? a.col_axis() : a.row_axis();
 }
 
-/// The local entries of a block of op(a), once op(a) is on the given axes. It is stored as `a` is.
+/// A block of op(a), once op(a) is on the given axes. It is stored as `a` is.
 template <Scalar T>
-View<const T> fetch(Lane& lane, Op op, const ConstMatrixRef<T>& a, Range rows, Range cols,
-                    const Axis& row_axis, const Axis& col_axis) {
+ConstMatrixRef<T> fetch(Lane& lane, Op op, const ConstMatrixRef<T>& a, Range rows, Range cols,
+                        const Axis& row_axis, const Axis& col_axis) {
   const bool plain = op == Op::none;
   return aligned(lane, op_block(op, a, rows, cols), plain ? row_axis.sub(rows) : col_axis.sub(cols),
-                 plain ? col_axis.sub(cols) : row_axis.sub(rows))
-      .local();
+                 plain ? col_axis.sub(cols) : row_axis.sub(rows));
 }
 
 /// Where the terms a(i, k) b(k, j) are computed. Two of the axes are those of the operand that
@@ -112,10 +111,17 @@ void Operations<T>::gemm(T alpha, Op op_a, Source a, Op op_b, Source b, T beta, 
         in_place ? target : temporary<T>(lane_, c.grid(), plan.i.sub(is), plan.j.sub(js));
     for_each_piece({0, depth}, plan.k_step, [&](Range ks) {
       const Temporaries for_slice(lane_);
-      const View<const T> left = fetch(lane_, op_a, a, is, ks, plan.i, plan.k);
-      const View<const T> right = fetch(lane_, op_b, b, ks, js, plan.k, plan.j);
+      const ConstMatrixRef<T> left = fetch(lane_, op_a, a, is, ks, plan.i, plan.k);
+      // In a rank-k update, the left slice has brought the right one half of the way.
+      const bool within_left =
+          &a == &b && (op_a == Op::none) != (op_b == Op::none) && intersect(is, js) == js;
+      const ConstMatrixRef<T> right =
+          within_left
+              ? fetch(lane_, op_b, left, {0, ks.size()}, {js.begin - is.begin, js.end - is.begin},
+                      plan.k.sub(ks), plan.j.sub({is.begin, js.end}))
+              : fetch(lane_, op_b, b, ks, js, plan.k, plan.j);
       const T old = ks.begin > 0 ? T(1) : in_place ? beta : T(0);
-      local_gemm(alpha, op_a, left, op_b, right, old, sum.local(),
+      local_gemm(alpha, op_a, left.local(), op_b, right.local(), old, sum.local(),
                  in_place ? target.local_mask(target_mask) : Mask{});
     });
     if (in_place) return;

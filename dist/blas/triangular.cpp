@@ -180,9 +180,13 @@ void triangular(Lane& lane, Triangular task, Side side, Triangle triangle,
   const bool few =
       task == Triangular::solve && 4 * count <= a.rows() && count <= tuning.widest_panel;
   const Index block = std::min(a.row_axis().block(), a.col_axis().block());
-  const Index width =
-      std::min(tuning.keep_distributed ? block : round_up(tuning.block(a.rows()), block),
-               tuning.widest_panel);
+  const Index tuned = tuning.block(a.rows());
+  Index width =
+      std::min(tuning.keep_distributed ? block : round_up(tuned, block), tuning.widest_panel);
+  // While one process solves for a panel, those that hold other equations wait.
+  const bool others_wait =
+      !few && (side == Side::left ? b.row_axis() : b.col_axis()).processes() > 1;
+  while (others_wait && width % 2 == 0 && width >= 2 * tuned) width /= 2;
 
   const auto directly = [&](const ConstMatrixRef<T>& diagonal, const MatrixRef<T>& x) {
     const System<T> system(lane, task, side, triangle, diagonal);
