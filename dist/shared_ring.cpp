@@ -1,12 +1,8 @@
 #include "dist/shared_ring.hpp"
 
-#include <fmt/format.h>
-#include <unistd.h>
-
 #include <atomic>
-#include <random>
 
-#include "src/shared_memory.hpp"
+#include "dist/node_memory.hpp"
 
 // After the slots come counters: for each slot the turns published, and for each rank those
 // released.
@@ -19,21 +15,11 @@ constexpr Index counter_bytes = 128;
 }  // namespace
 
 std::unique_ptr<SharedRing> SharedRing::make(const Communicator& comm, Index slot_bytes) {
-  if (comm.split_by_node().size() != comm.size()) return nullptr;
   slot_bytes = round_up(slot_bytes, 4096);
   const auto bytes =
       static_cast<std::size_t>(slots * slot_bytes + (slots + comm.size()) * counter_bytes);
-  std::string name;
-  Memory memory;
-  if (comm.rank() == 0) {
-    name = fmt::format("/meshla-{}-{:x}", getpid(), std::random_device()());
-    memory = shared_memory::create(name, bytes);
-  }
-  comm.broadcast(name, 0);
-  if (comm.rank() != 0) memory = shared_memory::open(name, bytes);
-  const bool everywhere = comm.all_reduced<Index>(Reduce::min, memory ? 1 : 0) == 1;
-  if (comm.rank() == 0) shared_memory::forget(name);
-  return everywhere ? std::make_unique<SharedRing>(comm, std::move(memory), slot_bytes) : nullptr;
+  Memory memory = map_together(comm, bytes);
+  return memory ? std::make_unique<SharedRing>(comm, std::move(memory), slot_bytes) : nullptr;
 }
 
 Index SharedRing::next_turn(bool as_root) {
