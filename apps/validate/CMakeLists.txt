@@ -3,6 +3,7 @@ target_sources(meshla_cli PRIVATE
   check_gemm.cpp
   check_lu.cpp
   check_qr.cpp
+  check_spmv.cpp
   findings.cpp
   trial.cpp
   validate.cpp)

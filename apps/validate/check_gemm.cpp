@@ -13,15 +13,6 @@ std::string operand_name(const std::string& name, Op op) {
   return name + (op == Op::transpose ? "^T" : "^H");
 }
 
-template <Scalar T>
-T scalar(Real<T> re, [[maybe_unused]] Real<T> im) {
-  if constexpr (Complex<T>) {
-    return {re, im};
-  } else {
-    return re;
-  }
-}
-
 // Tries each side's C = alpha op(A) op(B) + beta C on a few random vectors X, against the same sum
 // in another order, so that ScaLAPACK's result has a residual of its own.
 template <Scalar T>

@@ -71,6 +71,16 @@ void change_entries(const MatrixRef<T>& a, const Mask& mask, F f) {
   for_each_entry(a, mask, [&](Index i, Index j) { own(i, j) = f(own(i, j)); });
 }
 
+/// The imaginary part counts only for a complex type.
+template <Scalar T>
+T scalar(Real<T> re, [[maybe_unused]] Real<T> im) {
+  if constexpr (Complex<T>) {
+    return {re, im};
+  } else {
+    return re;
+  }
+}
+
 /// An error of zero is small even beside a size of zero.
 inline double relative(Wide error, Wide size) {
   return error == 0 ? 0 : static_cast<double>(error / size);

@@ -82,5 +82,8 @@ template <Scalar T>
 void check_qr(Trial<T>& trial);
 template <Scalar T>
 void check_gemm(Trial<T>& trial);
+/// The sparse matrix is read from `source`, unless that is empty.
+template <Scalar T>
+void check_spmv(Trial<T>& trial, const std::string& source);
 
 }  // namespace meshla::validate

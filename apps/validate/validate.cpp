@@ -11,7 +11,7 @@
 namespace meshla::validate {
 namespace {
 
-const std::vector<std::string> all_ops{"lu", "cholesky", "qr", "gemm"};
+const std::vector<std::string> all_ops{"lu", "cholesky", "qr", "gemm", "spmv"};
 
 // Odd, and several blocks on each rank of a small grid.
 constexpr Index default_order = 301;
@@ -57,15 +57,25 @@ Matrix<T> make_input(const reference::Scalapack<T>& scalapack, const Input& inpu
   } else {
     fill_random(a);
   }
+  if (op == "spmv") {
+    // From row to row the share of entries halves, from all of them to hardly any.
+    for_each_entry<T>(a, {}, [&](Index i, Index j) {
+      T& entry = a.local()(i, j);
+      const auto halvings = static_cast<int>(a.row_axis().global_index(i) % 10);
+      const auto draw = std::abs(std::real(entry)) * 2;
+      entry = std::ldexp(draw, halvings) <= 1 ? entry : T{};
+    });
+  }
   return a;
 }
 
 template <Scalar T>
-void run_checks(const std::string& op, Trial<T>& trial) {
+void run_checks(const std::string& op, const Input& input, Trial<T>& trial) {
   if (op == "lu") check_lu(trial);
   if (op == "cholesky") check_cholesky(trial);
   if (op == "qr") check_qr(trial);
   if (op == "gemm") check_gemm(trial);
+  if (op == "spmv") check_spmv(trial, input.source);
 }
 
 class ValidateCommand final : public cli::Command {
@@ -164,7 +174,7 @@ class ValidateCommand final : public cli::Command {
         }
         Trial<T> trial(scalapack, *a, generated, grids.schedules, {op, label, type.name()},
                        findings);
-        run_checks(op, trial);
+        run_checks(op, input, trial);
       });
     }
   }
