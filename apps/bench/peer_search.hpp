@@ -1,25 +1,16 @@
 #pragma once
 
 #include <functional>
-#include <limits>
 #include <map>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "apps/bench/problem.hpp"
+#include "apps/bench/timing.hpp"
 #include "apps/reference/library.hpp"
 
 namespace meshla::bench {
-
-/// What the runs of one contender came to. It is the same on every rank.
-struct Score {
-  /// The fastest run, which lasts until the last rank is done.
-  double seconds = std::numeric_limits<double>::infinity();
-  Index runs = 0;
-  /// Whether every result passed its check.
-  bool passed = true;
-};
 
 /// One way to run the peer.
 struct PeerSetting {

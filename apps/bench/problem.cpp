@@ -119,7 +119,9 @@ std::vector<Problem> list_problems(const Selection& selection) {
     }
     if (op == "all" || op == "panel") add_panels(selection, problems);
     require(problems.size() > before,
-            "unknown operation '{}': expected lu, cholesky, qr, solve, gemm, panel or all", op);
+            "unknown operation '{}': expected lu, cholesky, qr, solve, gemm, panel, spmv, krylov, "
+            "ensemble or all",
+            op);
   }
   require(!problems.empty(), "no operation is named");
 

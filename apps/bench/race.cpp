@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
-#include <thread>
 
 #include "apps/bench/memory_watch.hpp"
 #include "apps/reference/scalapack.hpp"
@@ -15,22 +13,6 @@ namespace {
 
 // What the peer's runners-up may take of each round after the first.
 constexpr double seconds_for_rematches = 2;
-
-// A turn repeats a short call, so that its best run finds the caches and the clock warm.
-Index runs_per_turn(double seconds_per_run) {
-  if (seconds_per_run > 0.1) return 1;
-  return static_cast<Index>(std::clamp(0.04 / seconds_per_run, 3.0, 40.0));
-}
-
-Index usual_rounds(double seconds_per_run) {
-  if (seconds_per_run < 0.3) return 5;
-  return seconds_per_run < 2 ? 3 : 2;
-}
-
-// The idle threads of OpenMP and of a BLAS spin for a while, and would slow the other side's.
-void let_threads_fall_asleep(int threads) {
-  if (threads > 1) std::this_thread::sleep_for(std::chrono::milliseconds(150));
-}
 
 double entries_of(const Problem& problem) {
   return static_cast<double>(problem.m) * static_cast<double>(problem.n);
@@ -62,12 +44,8 @@ Race::Race(cli::Context& context, Rules rules)
           [this](const Problem& problem, PeerSetting& setting) { take_turn(problem, setting); }) {}
 
 void Race::time_call(Contender& contender, Score& score) const {
-  ranks_.barrier();
-  const double start = MPI_Wtime();
-  contender.call();
-  const double seconds = MPI_Wtime() - start;
-  score.seconds = std::min(score.seconds, ranks_.all_reduced(Reduce::max, seconds));
-  ++score.runs;
+  bench::time_call(
+      ranks_, [&] { contender.call(); }, score);
 }
 
 void Race::take_turn(Contender& contender, Score& score) const {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "apps/bench/ratios.hpp"
 #include "apps/cli/modelled.hpp"
 #include "src/log.hpp"
 
@@ -84,32 +85,12 @@ std::string to_line(const Result& result) {
 
 void print_summary(cli::Context& context, std::span<const Result> results,
                    const std::vector<std::string>& ops) {
-  Index cases = 0;
-  double sum_of_logs = 0;
-  bool passed = true;
-  const Result* worst = nullptr;
+  Ratios ratios;
   for (const Result& result : results) {
     if (std::find(ops.begin(), ops.end(), result.problem.op()) == ops.end()) continue;
-    if (result.peers.empty()) continue;
-    ++cases;
-    sum_of_logs += std::log(result.ratio());
-    passed &= result.passed();
-    if (worst == nullptr || result.ratio() < worst->ratio()) worst = &result;
+    if (!result.peers.empty()) ratios.add(result.problem.label(), result.ratio(), result.passed());
   }
-  if (cases < 2) return;
-
-  const std::string names = fmt::format("{}", fmt::join(ops, ","));
-  const double mean = std::exp(sum_of_logs / static_cast<double>(cases));
-  context.print(cli::Record()
-                    .add("summary", names)
-                    .add("cases", cases)
-                    .add("geometric_mean", mean)
-                    .add("worst_ratio", worst->ratio())
-                    .add("worst_case", worst->problem.label())
-                    .add("passed", passed));
-  context.print(fmt::format("{}: geometric mean {:.2f}x over {} cases, worst {:.2f}x ({}){}", names,
-                            mean, cases, worst->ratio(), worst->problem.label(),
-                            passed ? "" : "  FAILED"));
+  ratios.print(context, fmt::format("{}", fmt::join(ops, ",")));
 }
 
 void print_modelled_summary(cli::Context& context, std::span<const Result> results, Routine routine,

@@ -89,15 +89,10 @@ void bind_routines(const Symbols& symbols, Routines<T>& routines) {
 }
 
 void describe_blas(const Symbols& symbols, Library& library) {
-  struct MklVersion {
-    int major, minor, update, patch;
-    const char *status, *build, *processor, *platform;
-  };
-  if (const auto get_version = symbols.find<void(MklVersion*)>("MKL_Get_Version")) {
-    MklVersion version{};
-    get_version(&version);
-    library.name = fmt::format("ScaLAPACK on MKL {}.{}", version.major, version.update);
-    library.kernel = version.processor;
+  if (void* const get_version = symbols.find<void>("MKL_Get_Version")) {
+    const MklDescription mkl = describe_mkl(get_version);
+    library.name = "ScaLAPACK on " + mkl.name;
+    library.kernel = mkl.kernel;
     library.threads = symbols.find<int()>("MKL_Get_Max_Threads")();
   } else if (const auto get_config = symbols.find<const char*()>("openblas_get_config")) {
     std::string product;
@@ -152,11 +147,23 @@ std::string Library::description() const {
   return fmt::format("{}{}{} ({})", name, kernel.empty() ? "" : ", kernel ", kernel, path);
 }
 
-std::vector<Library> load_libraries(const Grid& grid, std::span<const std::string> paths) {
-  // A BLAS reads these as it is loaded.
+MklDescription describe_mkl(void* get_version) {
+  struct {
+    int major, minor, update, patch;
+    const char *status, *build, *processor, *platform;
+  } version{};
+  reinterpret_cast<void (*)(void*)>(get_version)(&version);
+  return {fmt::format("MKL {}.{}", version.major, version.update), version.processor};
+}
+
+void set_blas_threads(int threads) {
   for (const char* variable : {"OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS"}) {
-    setenv(variable, std::to_string(grid.threads()).c_str(), /*overwrite=*/1);
+    setenv(variable, std::to_string(threads).c_str(), /*overwrite=*/1);
   }
+}
+
+std::vector<Library> load_libraries(const Grid& grid, std::span<const std::string> paths) {
+  set_blas_threads(grid.threads());
   // MKL goes last, since its BLAS and BLACS would serve every library loaded after it.
   std::vector<std::string> in_order(paths.begin(), paths.end());
   std::stable_partition(in_order.begin(), in_order.end(),

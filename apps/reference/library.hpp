@@ -35,6 +35,17 @@ struct Library {
       routines{};
 };
 
+struct MklDescription {
+  /// Such as "MKL 2026.1".
+  std::string name;
+  std::string kernel;
+};
+/// Takes the address of MKL_Get_Version.
+MklDescription describe_mkl(void* get_version);
+
+/// For any BLAS that is loaded from now on.
+void set_blas_threads(int threads);
+
 /// Loads the libraries on every rank of `grid`, with as many threads as it has. Call it once.
 /// Throws an input error if another library, such as meshla's own drop-in, would serve any routine.
 std::vector<Library> load_libraries(const Grid& grid, std::span<const std::string> paths);

@@ -7,6 +7,7 @@
 
 #include "meshla/blas.hpp"
 #include "meshla/factor.hpp"
+#include "meshla/sparse.hpp"
 
 namespace meshla {
 namespace {
@@ -46,6 +47,13 @@ LuInfo factor_lu(const MatrixRef<double>& a, Pivoting pivoting) {
 }
 
 template <>
+std::optional<Index> reduce_to_upper(const MatrixRef<double>& a) {
+  const std::optional<Index> zero_pivot = original(&reduce_to_upper<double>)(a);
+  spoil(a);
+  return zero_pivot;
+}
+
+template <>
 std::optional<Index> factor_cholesky(const MatrixRef<double>& a, Uplo uplo) {
   const std::optional<Index> breakdown = original(&factor_cholesky<double>)(a, uplo);
   spoil(a);
@@ -78,7 +86,22 @@ template <>
 void multiply(double alpha, Op op_a, const ConstMatrixRef<double>& a, Op op_b,
               const ConstMatrixRef<double>& b, double beta, const MatrixRef<double>& c) {
   const double error = fault_is("gemm") && c.cols() > 1 ? 1e-9 : 0;
-  original (&multiply<double>)(alpha + error, op_a, a, op_b, b, beta, c);
+  using Product = void(double, Op, const ConstMatrixRef<double>&, Op, const ConstMatrixRef<double>&,
+                       double, const MatrixRef<double>&);
+  original<Product> (&multiply<double>)(alpha + error, op_a, a, op_b, b, beta, c);
+}
+
+// The last sample of the last row.
+template <>
+void multiply(double alpha, const SparseMatrix<double>& a, const Vector<double>& x, double beta,
+              Vector<double>& y) {
+  using Product =
+      void(double, const SparseMatrix<double>&, const Vector<double>&, double, Vector<double>&);
+  original<Product> (&multiply<double>)(alpha, a, x, beta, y);
+  if (y.own_rows().empty() || y.own_rows().end != y.size()) return;
+  double& entry = y.local()(y.samples() - 1, y.own_rows().size() - 1);
+  if (fault_is("spmv")) entry += 1e-6;
+  if (fault_is("spmv_nan")) entry = std::numeric_limits<double>::quiet_NaN();
 }
 
 }  // namespace meshla

@@ -72,11 +72,12 @@ void expect_refusal(const std::string& command, int exit_code, const std::string
 
 TEST(Validate, PassesInEveryTypeAndSchedule) {
   const auto records = records_of(run("validate --json --n 23 --nb 4 --grid 2x2", {4}));
-  EXPECT_EQ(pairs_of(records, "op", "type", true).size(), 4 * 4);
-  EXPECT_EQ(pairs_of(records, "op", "schedule", true).size(), 4 * 2);
-  EXPECT_EQ(pairs_of(records, "op", "matrix", true).size(), 3 * 3 + 1);
+  EXPECT_EQ(pairs_of(records, "op", "type", true).size(), 5 * 4);
+  EXPECT_EQ(pairs_of(records, "op", "schedule", true).size(), 5 * 2);
+  EXPECT_EQ(pairs_of(records, "op", "matrix", true).size(), 4 * 3 + 1);
   EXPECT_THAT(pairs_of(records, "op", "variant", true),
-              IsSupersetOf({"cholesky: lower", "cholesky: upper", "gemm: A^H B^T"}));
+              IsSupersetOf({"cholesky: lower", "cholesky: upper", "gemm: A^H B^T", "spmv: by rows",
+                            "spmv: block-cyclic"}));
   for (const Json& record : records) {
     EXPECT_LE(record.at("residual"), record.at("bound")) << record;
     EXPECT_LT(record.at("reference_residual"), 1) << record;
@@ -117,6 +118,9 @@ TEST(Validate, FailsOnAWrongPivotTauOrBreakdown) {
 TEST(Validate, BlamesOnlyTheFaultyRoutine) {
   EXPECT_EQ(failed_checks("solve"), Names{"lu: solve, ScaLAPACK's factors"});
   EXPECT_EQ(failed_checks("gemm"), Names{"gemm: C X - op(A) (op(B) X)"});
+  for (const char* fault : {"spmv", "spmv_nan"}) {
+    EXPECT_EQ(failed_checks(fault), (Names{"spmv: y - A x", "spmv: y - A x, ensemble"})) << fault;
+  }
   EXPECT_EQ(pairs_of(validate_with_fault("distributed"), "op", "schedule", false),
             (Names{"lu: distributed", "cholesky: distributed", "qr: distributed"}));
 }
@@ -145,6 +149,21 @@ TEST(Validate, PassesOnRealMatrices) {
   for (const char* name : {"bcsstk01", "fs_183_1", "lp_afiro", "Ragusa16"}) {
     const std::string path = test_data(fmt::format("matrices/{}.mtx", name));
     EXPECT_FALSE(records_of(run("validate --json --nb 8 " + path, {2})).empty()) << name;
+  }
+}
+
+TEST(Validate, PassesOnRealSparseMatricesOnEachGridAndBackend) {
+  MESHLA_SKIP_WITHOUT_TEST_DATA();
+  for (const char* backend : {"host", "sunway"}) {
+    for (const auto& [grid, name] :
+         {std::pair("1x1", "fs_183_1"), {"4x1", "lp_afiro"}, {"2x2", "bcsstk01"}}) {
+      const std::string path = test_data(fmt::format("matrices/{}.mtx", name));
+      const auto records =
+          records_of(run(fmt::format("validate {} --op spmv --json --nb 8 --grid {} --backend {}",
+                                     path, grid, backend),
+                         {grid[0] == '1' ? 0 : 4}));
+      EXPECT_EQ(pairs_of(records, "variant", "check", true).size(), 2 * 2) << backend << grid;
+    }
   }
 }
 
@@ -216,14 +235,16 @@ TEST(Bench, TimesTallAndWideMatrices) {
 TEST(Bench, FailsOnAWrongResult) {
   const auto failed = [](const std::string& fault) {
     const Launch launch = preloading(FAULTY_MESHLA, 0, fault);
-    const auto records =
-        records_of(run("bench all --m 30 --n 30 --no-peer --rounds 1 --json", launch), 1);
+    const auto records = records_of(
+        run("bench all --m 30 --n 30 --samples 4 --no-peer --rounds 1 --json", launch), 1);
     return pairs_of(records, "op", "peer", false);
   };
   const Names factoring{"lu: ", "cholesky: ", "qr: ", "solve: ", "panel: "};
   EXPECT_EQ(failed("entry"), factoring);
   EXPECT_EQ(failed("nan"), factoring);
   EXPECT_EQ(failed("gemm"), Names{"gemm: "});
+  EXPECT_EQ(failed("spmv_nan"), (Names{"spmv: ", "krylov: ", "ensemble: "}));
+  EXPECT_THAT(failed("spmv"), IsSupersetOf({"spmv: ", "ensemble: "}));
 }
 
 TEST(Bench, SeesMemoryThatIsHeldOnlyDuringTheCall) {
@@ -244,12 +265,74 @@ TEST(Bench, IgnoresAnInheritedOpenblasKernel) {
   EXPECT_NE(kernel("", {0, {"OPENBLAS_CORETYPE=Nehalem"}}), "Nehalem");
 }
 
+TEST(Bench, TimesASparseProductBesideEachPeerThatIsThere) {
+  const auto records = records_of(run("bench spmv blocks4:400 --json --rounds 1", {2}));
+  ASSERT_EQ(records.size(), 1);
+  const Json& record = records.front();
+  const double seconds = record.at("seconds");
+  const double rate = record.at("gbytes_per_second");
+  EXPECT_EQ(record.at("n"), 400);
+  EXPECT_NEAR(rate * seconds * 1e9, 8 * record.at("entries").get<double>() + 16 * 400, 1);
+  EXPECT_DOUBLE_EQ(record.at("share_of_bandwidth"),
+                   rate / record.at("read_gbytes_per_second").get<double>());
+  EXPECT_DOUBLE_EQ(record.at("analysis_products"),
+                   record.at("analysis_seconds").get<double>() / seconds);
+  if (!record.contains("peers")) GTEST_SKIP() << "no sparse peer is installed";
+  for (const Json& peer : record.at("peers")) {
+    EXPECT_EQ(peer.at("passed"), true) << peer;
+    EXPECT_GE(peer.at("seconds"), record.at("peer_seconds")) << peer;
+  }
+}
+
+TEST(Bench, TimesAFileThatIsNotSquareAndLeavesARankNothing) {
+  const TempDir dir;
+  const std::string file = dir.write(
+      "a.mtx", "%%MatrixMarket matrix coordinate real general\n3 5 3\n2 5 1\n2 1 2\n2 5 3\n");
+  const auto records = records_of(run("bench spmv --json --rounds 1 " + file, {2}));
+  EXPECT_EQ(records.at(0).at("entries"), 2);
+  expect_refusal("bench krylov --no-peer " + file, 2, "square");
+}
+
+TEST(Bench, SolvesToTheResidualAskedFor) {
+  const auto records =
+      records_of(run("bench krylov,ensemble --n 1001 --tol 1e-6 --json --rounds 1", {2}));
+  ASSERT_EQ(records.size(), 2);
+  const Json& solve = records[0];
+  EXPECT_EQ(solve.at("n"), 1001);
+  EXPECT_EQ(solve.at("method"), "cg");
+  EXPECT_LE(solve.at("relative_residual"), 1e-6);
+  EXPECT_GT(solve.at("relative_residual"), 1e-8);
+  const double iterations = solve.at("iterations");
+  EXPECT_NEAR(solve.value("peer_iterations", iterations), iterations, 1);
+  const Json& ensemble = records[1];
+  EXPECT_DOUBLE_EQ(ensemble.at("gain"), ensemble.at("one_by_one_seconds").get<double>() /
+                                            ensemble.at("solve_seconds").get<double>());
+  EXPECT_NEAR(ensemble.at("inner_products_gbytes_per_second").get<double>() *
+                  ensemble.at("inner_products_seconds").get<double>() * 1e9,
+              8.0 * 1001 * 8 * (16 + 1), 1);
+}
+
+TEST(Bench, ModelsSparseOperationsOnTheMesh) {
+  const auto records = records_of(
+      run("bench spmv,krylov,ensemble stencil7:4 --samples 4 --tol 1e-2 --backend sunway --json"));
+  ASSERT_EQ(records.size(), 3);
+  for (const Json& record : records) {
+    EXPECT_GT(record.at("modelled_seconds"), 0) << record;
+    EXPECT_FALSE(record.contains("read_gbytes_per_second")) << record;
+  }
+}
+
 TEST(Bench, RefusesWhatMakesNoSense) {
   expect_refusal("bench svd", 2, "unknown operation 'svd'");
   expect_refusal("bench lu --n 64,1e3", 2, "'1e3' is not a whole number");
   expect_refusal("bench cholesky --m 8 --n 9", 2, "square");
   expect_refusal("bench lu --n 9 --k 3", 2, "--k applies only");
   expect_refusal("bench lu --n 100000000", 3, "bytes");
+  expect_refusal("bench lu poisson3d:4", 2, "applies only to spmv");
+  expect_refusal("bench spmv --n 9 --peers abacus", 2, "unknown peer 'abacus'");
+  expect_refusal("bench spmv --n 9 --peers mkl", 3, "libmkl_rt", {0, {"MKLROOT=/no/such"}});
+  expect_refusal("bench ensemble --n 9 --samples 12", 2, "4, 8, 16 or 32");
+  expect_refusal("bench spmv stencil27:30000 --no-peer", 3, "bytes");
 }
 
 }  // namespace

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "apps/bench/timing.hpp"
+#include "meshla/solver.hpp"
+
+namespace meshla::bench {
+
+/// One rank's rows of a sparse system as outside libraries take them, in host memory.
+struct PeerSystem {
+  Index cols = 0;
+  /// This rank's share of x, for a library that distributes it.
+  Range own_cols{};
+  /// CSR with global columns.
+  std::span<const int> starts{};
+  std::span<const int> columns{};
+  std::span<const double> values{};
+  /// Whether all ranks hold nothing but whole, aligned blocks of `block` x `block` entries.
+  bool in_blocks = false;
+  static constexpr int block = 4;
+
+  /// All of x, for a library that knows one node only: in a copy for this rank alone, and perhaps
+  /// also in one that the ranks of the node share, as its threads would.
+  struct WholeX {
+    std::string name;
+    const double* entries;
+  };
+  std::vector<WholeX> xs{};
+  /// This rank's rows of the right-hand side of a solve.
+  const double* b = nullptr;
+  /// Takes this rank's rows of the result, of a product or of a solve.
+  double* result = nullptr;
+
+  int rows() const { return static_cast<int>(starts.size()) - 1; }
+};
+
+/// One way in which one library does what is timed. It owns what it needs beyond the system.
+struct Runner {
+  std::string library;
+  std::string variant;
+  /// All its work is done when this returns.
+  std::function<void()> call;
+  /// Puts the result in its place, if `call` leaves it elsewhere, such as on a device.
+  std::function<void()> fetch = [] {};
+  /// Of the last solve.
+  std::function<Index()> iterations{};
+  /// Whether the result is right. The benchmark sets it.
+  std::function<bool()> check = [] { return true; };
+  Score score{};
+};
+
+/// An outside library. Its calls are collective, and its runners must not outlive it.
+class SparsePeer {
+ public:
+  virtual ~SparsePeer() = default;
+
+  /// result = A x, in each format that could be the library's fastest, after all analysis.
+  virtual std::vector<Runner> products(const PeerSystem& system) = 0;
+
+  /// A x = b from a guess of zero, with Jacobi, to a relative residual of `tolerance`. Setting up
+  /// the solver is part of the call.
+  virtual std::vector<Runner> solves(const PeerSystem& /*system*/, const SolverOptions& /*how*/) {
+    return {};
+  }
+};
+
+// Each throws a resource error if the library is not there.
+std::unique_ptr<SparsePeer> open_eigen(int threads);
+std::unique_ptr<SparsePeer> open_mkl(int threads);
+
+/// What the module meshla_petsc exports. The caller owns the result.
+extern "C" SparsePeer* meshla_petsc_open(MPI_Comm comm);
+
+}  // namespace meshla::bench
