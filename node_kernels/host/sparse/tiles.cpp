@@ -8,7 +8,6 @@
 #include "node_kernels/host/sparse/ensembles-inl.hpp"
 #include "node_kernels/host/sparse/product-inl.hpp"
 
-HWY_BEFORE_NAMESPACE();
 namespace meshla::host::HWY_NAMESPACE {
 
 template <Scalar T>
@@ -16,7 +15,6 @@ constexpr SparseTiles<T> tiles{sweep<T>, combine<T>, add_inner_products<T>, fill
                                multiply<T>};
 
 }  // namespace meshla::host::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace meshla::host {
