@@ -17,7 +17,7 @@ target_include_directories(meshla_cuda_runtime
   PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src/include)
 target_link_libraries(meshla_cuda_runtime PUBLIC CUDA::cudart_static CUDA::cublas fmt::fmt)
 
-add_library(meshla_cuda_kernels OBJECT cuda_kernels.cu)
+add_library(meshla_cuda_kernels OBJECT cuda_kernels.cu sparse/kernels.cu)
 target_include_directories(meshla_cuda_kernels
   PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src/include)
 # In place of the C++ compiler's options. Warning 554 is about View<const T>'s conversion to itself.
@@ -25,7 +25,7 @@ set_property(TARGET meshla_cuda_kernels PROPERTY COMPILE_OPTIONS
   --expt-relaxed-constexpr -diag-suppress=554
   $<$<BOOL:${MESHLA_WARNINGS_AS_ERRORS}>:-Werror=all-warnings>)
 
-add_library(meshla_cuda MODULE cuda_backend.cpp)
+add_library(meshla_cuda MODULE cuda_backend.cpp sparse/layouts.cpp ../common/row_classes.cpp)
 target_link_libraries(meshla_cuda PRIVATE meshla_cuda_runtime meshla_cuda_kernels)
 install(TARGETS meshla_cuda DESTINATION ${CMAKE_INSTALL_LIBDIR})
 

@@ -38,4 +38,12 @@ inline constexpr Index qr_loop_entries = 1 << 22;
 /// The blocks that share the inner products of a QR leaf with its panel.
 inline constexpr Index qr_product_blocks = 128;
 
+/// The rows of a sparse matrix are sorted by length this many at a time. Fewer than 2^16.
+inline constexpr Index sorted_rows = 4096;
+/// Rows are spread over strands until a sheet is no wider than this. A small matrix takes narrow
+/// sheets, which keep more warps busy and wait for memory only once.
+inline constexpr Index narrow_sheet_entries = 1 << 21;
+inline constexpr Index narrow_sheet = 8;
+inline constexpr Index wide_sheet = 32;
+
 }  // namespace meshla::cuda::crossover

@@ -1,6 +1,7 @@
 #include "node_kernels/cuda/cuda_kernels.hpp"
 #include "node_kernels/cuda/module.hpp"
 #include "node_kernels/cuda/runtime.hpp"
+#include "node_kernels/cuda/sparse/kernels.hpp"
 #include "src/fail.hpp"
 
 namespace meshla::cuda {
@@ -57,6 +58,7 @@ class CudaQueue final : public Queue {
 
  private:
   AllKernels all_kernels() override { return kernels_.all(); }
+  AllSparseKernels all_sparse_kernels() override { return sparse_kernels_.all(); }
 
   void upload_bytes(View<const std::byte> from, View<std::byte> to) override {
     Stream(state_).upload(from, to);
@@ -69,6 +71,7 @@ class CudaQueue final : public Queue {
 
   Stream::State state_;
   KernelSet kernels_;
+  SparseKernelSet sparse_kernels_{kernels_.launcher()};
 };
 
 class CudaBackend final : public Backend {

@@ -127,9 +127,7 @@ class CudaKernels final : public Kernels<T> {
     };
     const Index height = lay_end_to_end(rows);
     const Index width = lay_end_to_end(cols);
-    const auto bytes = std::as_bytes(std::span(runs));
-    launcher_.stream().upload({bytes.data(), std::ssize(bytes), 1},
-                              {launcher_.scratch<std::byte>(), std::ssize(bytes), 1});
+    launcher_.upload<Run>(runs, launcher_.scratch<Run>());
     const RunList row_list{launcher_.scratch<Run>(), static_cast<int>(rows.size())};
     const RunList col_list{row_list.runs + row_list.count, static_cast<int>(cols.size())};
     launcher_.for_each_entry(height, width, {},
@@ -153,6 +151,8 @@ struct KernelSet::Parts {
 
 KernelSet::KernelSet(Stream stream) : parts_(std::make_unique<Parts>(stream)) {}
 KernelSet::~KernelSet() = default;
+
+Launcher& KernelSet::launcher() const { return parts_->launcher; }
 
 KernelSet::All KernelSet::all() const {
   return std::apply([](auto&... each) { return All(&each...); }, parts_->kernels);

@@ -8,6 +8,8 @@
 
 namespace meshla::cuda {
 
+class Launcher;
+
 /// The kernels of one stream, in all four types.
 class KernelSet {
  public:
@@ -18,6 +20,7 @@ class KernelSet {
   ~KernelSet();
 
   All all() const;
+  Launcher& launcher() const;
 
  private:
   struct Parts;

@@ -38,6 +38,21 @@ class Launcher {
     return reinterpret_cast<T*>(scratch_.get());
   }
 
+  template <class T>
+  void upload(std::span<const T> from, T* to) {
+    const auto bytes = std::as_bytes(from);
+    if (bytes.empty()) return;
+    stream_.upload({bytes.data(), std::ssize(bytes), 1},
+                   {reinterpret_cast<std::byte*>(to), std::ssize(bytes), 1});
+  }
+
+  /// The blocks for so many threads, but no more than run at once: the kernel loops over the rest.
+  template <class Kernel>
+  Index grid_for(Index threads) const {
+    return std::min<Index>(ceil_div(threads, Kernel::threads),
+                           stream_.multiprocessors() * Kernel::resident_blocks);
+  }
+
   template <class Kernel>
   void run(const Kernel& kernel) {
     if (kernel.blocks() == 0) return;

@@ -14,6 +14,12 @@ MESHLA_DEVICE int block_count() { return static_cast<int>(gridDim.x); }
 MESHLA_DEVICE void sync_block() { __syncthreads(); }
 MESHLA_DEVICE void keep_waiting() {}
 
+MESHLA_DEVICE void mma(double (&c)[2], double a, double b) {
+  asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
+      : "+d"(c[0]), "+d"(c[1])
+      : "d"(a), "d"(b));
+}
+
 #if __CUDA_ARCH__ >= 900
 MESHLA_DEVICE void sync_cluster() {
   asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
@@ -37,17 +43,47 @@ MESHLA_DEVICE Packet* in_block(Packet* shared, int /*block*/) { return shared; }
 MESHLA_DEVICE void mma(double (&c)[4], double a_upper, double a_lower, double b) {
   MESHLA_UNROLL
   for (int half = 0; half < 2; ++half) {
-    asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
-        : "+d"(c[2 * half]), "+d"(c[2 * half + 1])
-        : "d"(half == 0 ? a_upper : a_lower), "d"(b));
+    double part[2] = {c[2 * half], c[2 * half + 1]};
+    mma(part, half == 0 ? a_upper : a_lower, b);
+    c[2 * half] = part[0];
+    c[2 * half + 1] = part[1];
   }
 }
 #endif
 
 MESHLA_DEVICE float shuffle(float value, int lane) { return __shfl_sync(all_lanes, value, lane); }
 MESHLA_DEVICE double shuffle(double value, int lane) { return __shfl_sync(all_lanes, value, lane); }
+MESHLA_DEVICE std::uint32_t shuffle(std::uint32_t value, int lane) {
+  return __shfl_sync(all_lanes, value, lane);
+}
 MESHLA_DEVICE std::uint32_t warp_max(std::uint32_t value) {
   return __reduce_max_sync(all_lanes, value);
+}
+
+template <class Item>
+MESHLA_DEVICE Item load_once(const Item* from, bool wanted) {
+  static_assert(alignof(Item) >= std::min<std::size_t>(sizeof(Item), 16));
+  struct {
+    std::conditional_t<sizeof(Item) == 4, std::uint32_t, std::uint64_t> at[(sizeof(Item) + 7) / 8];
+  } words{};
+  const int flag = wanted;
+  if constexpr (sizeof(Item) == 4) {
+    asm volatile("{ .reg .pred p; setp.ne.s32 p, %2, 0; @p ld.global.cs.b32 %0, [%1]; }"
+                 : "+r"(words.at[0])
+                 : "l"(from), "r"(flag));
+  } else if constexpr (sizeof(Item) == 8) {
+    asm volatile("{ .reg .pred p; setp.ne.s32 p, %2, 0; @p ld.global.cs.b64 %0, [%1]; }"
+                 : "+l"(words.at[0])
+                 : "l"(from), "r"(flag));
+  } else {
+    MESHLA_UNROLL
+    for (int k = 0; k < sizeof(Item) / 8; k += 2) {
+      asm volatile("{ .reg .pred p; setp.ne.s32 p, %3, 0; @p ld.global.cs.v2.b64 {%0,%1}, [%2]; }"
+                   : "+l"(words.at[k]), "+l"(words.at[k + 1])
+                   : "l"(reinterpret_cast<const std::uint64_t*>(from) + k), "r"(flag));
+    }
+  }
+  return __builtin_bit_cast(Item, words);
 }
 
 MESHLA_DEVICE void store_packet(Packet* to, Packet packet) {

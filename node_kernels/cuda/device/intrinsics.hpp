@@ -40,10 +40,13 @@ MESHLA_INTRINSIC void keep_waiting();
 /// All lanes of the warp take part in these.
 MESHLA_INTRINSIC float shuffle(float value, int lane);
 MESHLA_INTRINSIC double shuffle(double value, int lane);
+MESHLA_INTRINSIC std::uint32_t shuffle(std::uint32_t value, int lane);
 MESHLA_INTRINSIC std::uint32_t warp_max(std::uint32_t value);
 /// c += a b for a 16 x 4 and a 4 x 8 matrix. With g = lane / 4 and q = lane % 4, a lane holds
 /// a(g, q), a(g + 8, q) and b(q, g), and c in rows g and g + 8 of columns 2q and 2q + 1.
 MESHLA_INTRINSIC void mma(double (&c)[4], double a_upper, double a_lower, double b);
+/// The upper half of that: `mma.m8n8k4`.
+MESHLA_INTRINSIC void mma(double (&c)[2], double a, double b);
 
 MESHLA_INTRINSIC void store_packet(Packet* to, Packet packet);
 MESHLA_INTRINSIC Packet load_packet(const Packet* from);
@@ -58,8 +61,15 @@ MESHLA_INTRINSIC void atomic_min(Index* least, Index value);
 MESHLA_INTRINSIC float reciprocal_root(float x);
 MESHLA_INTRINSIC double reciprocal_root(double x);
 
-MESHLA_DEVICE int lane_index() { return thread_index() % warp_size; }
-MESHLA_DEVICE int warp_index() { return thread_index() / warp_size; }
+/// Loads what is not read again soon, so that it is the first to leave the caches, or else gives
+/// zeros. There is no branch, so several loads can be under way at once.
+template <class Item>
+MESHLA_INTRINSIC Item load_once(const Item* from, bool wanted);
+
+MESHLA_DEVICE int lane_index() { return thread_index() & (warp_size - 1); }
+MESHLA_DEVICE int warp_index() {
+  return static_cast<int>(static_cast<unsigned>(thread_index()) / warp_size);
+}
 MESHLA_DEVICE int warp_count() { return thread_count() / warp_size; }
 
 }  // namespace meshla::cuda

@@ -130,13 +130,23 @@ Number<T> number(T x) {
 }
 
 template <Scalar T>
+Number<T>* numbers(T* first) {
+  return reinterpret_cast<Number<T>*>(first);
+}
+
+template <Scalar T>
+const Number<T>* numbers(const T* first) {
+  return reinterpret_cast<const Number<T>*>(first);
+}
+
+template <Scalar T>
 View<Number<T>> numbers(View<T> a) {
-  return {reinterpret_cast<Number<T>*>(a.data()), a.rows(), a.cols(), a.ld()};
+  return {numbers(a.data()), a.rows(), a.cols(), a.ld()};
 }
 
 template <Scalar T>
 View<const Number<T>> numbers(View<const T> a) {
-  return {reinterpret_cast<const Number<T>*>(a.data()), a.rows(), a.cols(), a.ld()};
+  return {numbers(a.data()), a.rows(), a.cols(), a.ld()};
 }
 
 }  // namespace meshla::cuda

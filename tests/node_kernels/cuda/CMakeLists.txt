@@ -1,5 +1,6 @@
 # The kernels run on the CPU in every build, with or without CUDA.
-target_sources(conformance_test PRIVATE launch_test.cpp simt.cpp stand_in.cpp)
+target_sources(conformance_test PRIVATE launch_test.cpp simt.cpp stand_in.cpp
+  ${PROJECT_SOURCE_DIR}/node_kernels/cuda/sparse/layouts.cpp)
 
 meshla_add_test(cuda_ranks_test SOURCES ranks_test.cpp RANKS 3)
 set_tests_properties(cuda_ranks_test.np3 PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED")

@@ -106,6 +106,9 @@ void keep_waiting() { fibers().yield(); }
 
 double shuffle(double value, int lane) { return exchange({value})[lane][0]; }
 float shuffle(float value, int lane) { return static_cast<float>(shuffle(double{value}, lane)); }
+std::uint32_t shuffle(std::uint32_t value, int lane) {
+  return static_cast<std::uint32_t>(shuffle(static_cast<double>(value), lane));
+}
 
 std::uint32_t warp_max(std::uint32_t value) {
   double largest = 0;
@@ -123,6 +126,12 @@ void mma(double (&c)[4], double a_upper, double a_lower, double b) {
     for (int e = 0; e < 4; ++e)
       c[e] += offers[4 * row + k][e / 2] * offers[4 * (col + e % 2) + k][2];
   }
+}
+
+void mma(double (&c)[2], double a, double b) {
+  double both_halves[4] = {c[0], c[1]};
+  mma(both_halves, a, 0, b);
+  std::copy_n(both_halves, 2, c);
 }
 
 // All fibers are on one worker, so plain accesses are atomic and in order.

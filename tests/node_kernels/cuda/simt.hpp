@@ -23,6 +23,11 @@ const void* entry_of() {
   return &entry;
 }
 
+template <class Item>
+Item load_once(const Item* from, bool wanted) {
+  return wanted ? *from : Item{};
+}
+
 inline constexpr int simulated_multiprocessors = 5;
 inline constexpr int simulated_cluster_limit = 3;
 

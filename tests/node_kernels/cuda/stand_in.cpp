@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "node_kernels/cuda/cuda_kernels-inl.hpp"
+#include "node_kernels/cuda/sparse/kernels-inl.hpp"
 #include "node_kernels/host/host_backend.hpp"
 #include "tests/node_kernels/cuda/simt.hpp"
 
@@ -61,6 +62,7 @@ class StandIn final : public Backend, Queue {
   void wait_for(Queue& /*other*/) override {}
   void finish() override {}
   AllKernels all_kernels() override { return kernels_.all(); }
+  AllSparseKernels all_sparse_kernels() override { return sparse_kernels_.all(); }
   void upload_bytes(View<const std::byte> from, View<std::byte> to) override {
     state_.host->queue().upload(from, to);
   }
@@ -70,6 +72,7 @@ class StandIn final : public Backend, Queue {
 
   cuda::Stream::State state_;
   cuda::KernelSet kernels_{cuda::Stream(state_)};
+  cuda::SparseKernelSet sparse_kernels_{kernels_.launcher()};
 };
 
 }  // namespace
