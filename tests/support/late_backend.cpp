@@ -33,6 +33,12 @@ class HiddenMemory {
     return std::move(block.real);
   }
 
+  bool hides(const void* address) const {
+    const auto* first = static_cast<const std::byte*>(address);
+    const auto found = blocks_.lower_bound(first);
+    return found != blocks_.end() && first <= found->first + found->second.bytes;
+  }
+
   template <class T>
   T* reveal(T* address, Index count) const {
     const auto* first = reinterpret_cast<const std::byte*>(address);
@@ -297,9 +303,14 @@ class LateQueue final : public Queue {
 
 class LateBackend final : public Backend {
  public:
+  explicit LateBackend(bool as_cuda) : as_cuda_(as_cuda) {}
+
+  const HiddenMemory& memory() const { return memory_; }
+
   std::string name() const override { return "late"; }
   Facts facts() const override { return host_->facts(); }
   bool host_accessible() const override { return false; }
+  bool has_cuda_memory() const override { return as_cuda_; }
 
   Memory allocate(std::size_t bytes) override {
     return {memory_.hide(host_->allocate(bytes), bytes), [this](std::byte* address) {
@@ -316,6 +327,7 @@ class LateBackend final : public Backend {
   Queue& priority_queue() override { return priority_queue_; }
 
  private:
+  bool as_cuda_;
   std::shared_ptr<Backend> host_ = host::make_backend({});
   HiddenMemory memory_;
   std::vector<Memory> released_;
@@ -325,6 +337,14 @@ class LateBackend final : public Backend {
 
 }  // namespace
 
-std::shared_ptr<Backend> make_late_backend() { return std::make_shared<LateBackend>(); }
+std::shared_ptr<Backend> make_late_backend(bool as_cuda) {
+  return std::make_shared<LateBackend>(as_cuda);
+}
+
+void* behind(const Backend& late, const void* address) {
+  const HiddenMemory& memory = dynamic_cast<const LateBackend&>(late).memory();
+  auto* const first = static_cast<std::byte*>(const_cast<void*>(address));
+  return memory.hides(first) ? memory.reveal(first, 0) : first;
+}
 
 }  // namespace meshla::test
