@@ -14,14 +14,14 @@ inline constexpr Index one_block_rows = 512;
 inline constexpr Index half_size_blocks = 16;
 /// Up to this many blocks of a panel form a cluster.
 inline constexpr Index cluster_blocks = 16;
-/// The leaf of a panel that is too tall for the registers, whose other rows are read for each step.
-inline constexpr Index overflowing_leaf = 8;
 
 /// A product goes to cuBLAS if it has more terms in a sum, or in all.
 inline constexpr Index own_product_depth = 128;
 inline constexpr Index own_product_terms = 1 << 27;
 /// The edge of a mask is halved until it has no more columns than this.
 inline constexpr Index own_edge_columns = 1024;
+/// A triangle goes to cuBLAS but for diagonal blocks of this order, a multiple of 64.
+inline constexpr Index own_diagonal_block = 256;
 
 /// With fewer right-hand sides a triangular solve is bound by latency, and takes wide leaves. With
 /// more, narrow ones leave most of the work to cuBLAS.
@@ -33,7 +33,8 @@ inline constexpr Index narrow_solve_leaf = 256;
 inline constexpr Index double_cholesky_leaf = 4096;
 inline constexpr Index other_cholesky_leaf = 1024;
 
-/// QR goes leaf by leaf through a panel of up to this many entries, and recurses above that.
+/// LU and QR go leaf by leaf through a panel of up to this many entries, and recurse above that.
+inline constexpr Index lu_loop_entries = 1 << 20;
 inline constexpr Index qr_loop_entries = 1 << 22;
 /// The blocks that share the inner products of a QR leaf with its panel.
 inline constexpr Index qr_product_blocks = 128;

@@ -17,12 +17,6 @@ void check(cusolverStatus_t status) {
   fail(Error::Kind::resource, "cuSOLVER failed with status {}", static_cast<int>(status));
 }
 
-int current_device() {
-  int device = 0;
-  check(cudaGetDevice(&device), "selecting the GPU");
-  return device;
-}
-
 template <class Handle>
 auto created(cusolverStatus_t (*create)(Handle**), cusolverStatus_t (*destroy)(Handle*)) {
   Handle* handle = nullptr;
@@ -79,10 +73,7 @@ class Peer final : public CusolverPeer {
  private:
   Index steps() const { return std::min(task_.rows, task_.cols); }
 
-  cudaDataType type() const {
-    if (task_.is_single) return task_.is_complex ? CUDA_C_32F : CUDA_R_32F;
-    return task_.is_complex ? CUDA_C_64F : CUDA_R_64F;
-  }
+  cudaDataType type() const { return data_type(task_.is_single, task_.is_complex); }
 
   cublasFillMode_t triangle() const {
     return task_.uplo == Uplo::lower ? CUBLAS_FILL_MODE_LOWER : CUBLAS_FILL_MODE_UPPER;

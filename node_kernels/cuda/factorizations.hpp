@@ -22,15 +22,26 @@ class Factorizations {
     if (a.rows() > std::numeric_limits<std::int32_t>::max()) {
       throw Error(Error::Kind::input, "LU on a GPU takes fewer than 2^31 rows");
     }
-    // A leaf's swaps go to all columns in one launch, so the recursion has none left to make.
-    const auto narrow = [&](View<T> leaf, Pivots steps, Breakdown where) {
-      launcher_.run_panel(LuPanel<V>{pivoting, numbers(leaf), steps, where}, leaf.rows());
-      if (pivoting == Pivoting::none) return;
-      kernels_.swap_rows(steps, Direction::forward,
-                         a.row_block({a.rows() - leaf.rows(), a.rows()}));
+    const auto in_leaves_of = [&]<class Leaf>(std::type_identity<Leaf>) {
+      // The swaps of a leaf go to all columns at once, so the recursion has none left to make.
+      const auto by_loop = [&](View<T> panel, Pivots steps, Breakdown where) {
+        const Index done = a.rows() - panel.rows();
+        lu_leaf_by_leaf<Leaf>(pivoting, a.row_block({done, a.rows()}), {done, done + panel.cols()},
+                              steps, where);
+      };
+      const Index width = loop_width(crossover::lu_loop_entries, a.rows(), Leaf::width);
+      recursive::lu<T>(kernels_, recursive::Leaf{width, by_loop}, Pivoting::none, a, pivots,
+                       breakdown);
     };
-    recursive::lu<T>(kernels_, recursive::Leaf{leaf_width(a.rows()), narrow}, Pivoting::none, a,
-                     pivots, breakdown);
+    using Wide = LuPanel<V, panel_width<V>>;
+    using Narrow = LuPanel<V, narrow_panel_width<V>>;
+    if (a.rows() <= launcher_.panel_capacity<Wide>()) {
+      in_leaves_of(std::type_identity<Wide>());
+    } else if (a.rows() <= launcher_.panel_capacity<Narrow>()) {
+      in_leaves_of(std::type_identity<Narrow>());
+    } else {
+      in_leaves_of(std::type_identity<LuColumn<V>>());
+    }
   }
 
   void cholesky(Uplo uplo, View<T> a, Breakdown breakdown) {
@@ -47,27 +58,53 @@ class Factorizations {
   }
 
   void qr(View<T> v, View<T> r, View<T> t) {
-    // The loop has far fewer launches than the recursion, but reads all columns for each leaf.
-    const Index leaf = leaf_width(v.rows());
-    const Index affordable =
-        crossover::qr_loop_entries / std::max<Index>(v.rows(), 1) / leaf * leaf;
-    const auto by_loop = [&](View<T> panel, View<T> its_r, View<T> its_t) {
-      qr_leaf_by_leaf(leaf, panel, its_r, its_t);
+    const auto in_leaves_of = [&]<class Leaf>(std::type_identity<Leaf>) {
+      const auto by_loop = [&](View<T> panel, View<T> its_r, View<T> its_t) {
+        qr_leaf_by_leaf<Leaf>(panel, its_r, its_t);
+      };
+      const Index width = loop_width(crossover::qr_loop_entries, v.rows(), Leaf::width);
+      recursive::qr(kernels_, recursive::Leaf{width, by_loop}, v, r, t);
     };
-    recursive::qr(kernels_, recursive::Leaf{std::clamp(affordable, 2 * leaf, widest_loop), by_loop},
-                  v, r, t);
+    using Wide = QrPanel<V, panel_width<V>>;
+    if (v.rows() <= launcher_.panel_capacity<Wide>()) {
+      in_leaves_of(std::type_identity<Wide>());
+    } else {
+      in_leaves_of(std::type_identity<QrPanel<V, 8>>());
+    }
   }
 
  private:
-  static constexpr Index widest_loop = 1024;
+  /// A loop over the leaves of a panel has far fewer launches than the recursion, but goes through
+  /// all columns for each leaf.
+  static Index loop_width(Index most_entries, Index rows, Index leaf) {
+    constexpr Index widest = 1024;
+    return std::clamp(most_entries / std::max<Index>(rows, 1) / leaf * leaf, 2 * leaf, widest);
+  }
 
-  Index leaf_width(Index rows) const {
-    return rows <= launcher_.panel_capacity() ? Index{panel_width<V>} : crossover::overflowing_leaf;
+  /// Factors the columns `panel` of `a`, and swaps the rows of all.
+  template <class Leaf>
+  void lu_leaf_by_leaf(Pivoting pivoting, View<T> a, Range panel, Pivots pivots,
+                       Breakdown breakdown) {
+    auto* const top_rows = launcher_.scratch<TopRow>();
+    for_each_piece({0, panel.size()}, Leaf::width, [&](Range steps) {
+      const View<T> rest = a.row_block({steps.begin, a.rows()});
+      const Range own{panel.begin + steps.begin, panel.begin + steps.end};
+      const Range right{own.end, panel.end};
+      const Range below{own.size(), rest.rows()};
+      launcher_.run_panel(Leaf{{pivoting, numbers(rest.col_block(own)), pivots.sub(steps),
+                                breakdown.from(steps.begin), top_rows}},
+                          rest.rows());
+      launcher_.run(SwapAndSolve<V>{top_rows, numbers(rest), own, right});
+      kernels_.gemm(-1, Op::none, rest.block(below, own), Op::none,
+                    rest.block({0, own.size()}, right), 1, rest.block(below, right), {});
+    });
   }
 
   /// For each leaf k, y_k = t_k^H v_k^H v. To the right of the leaf, that updates the panel. To its
   /// left, it makes up the unit lower triangle y for which t y^H is the block diagonal of t.
-  void qr_leaf_by_leaf(Index leaf, View<T> v, View<T> r, View<T> t) {
+  template <class Leaf>
+  void qr_leaf_by_leaf(View<T> v, View<T> r, View<T> t) {
+    constexpr Index leaf = Leaf::width;
     const Index n = v.cols();
     const View<T> y(launcher_.scratch<T>(), n, n);
     T* const spare = y.data() + round_up(y.size(), 64);
@@ -77,7 +114,7 @@ class Factorizations {
       const View<T> below = v.row_block({own.begin, v.rows()});
       const View<T> reflectors = below.col_block(own);
       launcher_.run_panel(
-          QrPanel<V>{numbers(reflectors), numbers(r.block(own, own)), numbers(t.block(own, own))},
+          Leaf{numbers(reflectors), numbers(r.block(own, own)), numbers(t.block(own, own))},
           below.rows());
       if (own.size() == n) return;
 

@@ -74,12 +74,16 @@ class Launcher {
   }
 
   /// The rows of a panel that fit the registers of the whole device.
-  Index panel_capacity() const { return Index{stream_.multiprocessors()} * rows_per_block; }
+  template <class Kernel>
+  Index panel_capacity() const {
+    return most_panel_blocks() * panel_threads * Kernel::rows_per_thread;
+  }
 
   /// The blocks of a panel wait for each other, so they must all run at once. One block is fastest,
   /// then a cluster; a cooperative launch can have the whole device.
   template <class Kernel>
   void run_panel(Kernel kernel, Index rows) {
+    constexpr Index rows_per_block = panel_threads * Kernel::rows_per_thread;
     const auto cluster_limit =
         std::min<Index>({stream_.cluster_limit(entry_of<Kernel>(), panel_threads), largest_cluster,
                          crossover::cluster_blocks});
@@ -93,7 +97,7 @@ class Launcher {
     }
     if (launch.blocks > cluster_limit) {
       launch.crew = Launch::Crew::cooperative;
-      launch.blocks = std::min<Index>(launch.blocks, stream_.multiprocessors());
+      launch.blocks = std::min(launch.blocks, most_panel_blocks());
       kernel.board = next_board();
     } else if (launch.blocks > 1) {
       launch.crew = Launch::Crew::cluster;
@@ -102,10 +106,12 @@ class Launcher {
   }
 
  private:
-  static constexpr Index rows_per_block = panel_threads * panel_rows_per_thread;
   static constexpr std::size_t counter_bytes = (16 + most_tile_rows) * sizeof(Index);
   /// A QR panel may take three rounds for a column.
   static constexpr std::uint32_t most_rounds = 4 * warp_size;
+
+  /// A block has a thread to listen to each other one.
+  Index most_panel_blocks() const { return std::min(stream_.multiprocessors(), panel_threads); }
 
   std::size_t board_bytes() const {
     return Board::size(stream_.multiprocessors()) * sizeof(Packet);

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "node_kernels/cuda/cusolver_peer.hpp"
+#include "node_kernels/cuda/cusparse_peer.hpp"
 #include "src/fail.hpp"
 
 namespace meshla::cuda {
@@ -38,6 +39,12 @@ std::unique_ptr<CusolverPeer> make_cusolver_peer(const CusolverPeer::Task& task)
   const auto make = reinterpret_cast<decltype(&meshla_cusolver_new_peer)>(
       load_function("meshla_cusolver", "meshla_cusolver_new_peer"));
   return std::unique_ptr<CusolverPeer>(make(task));
+}
+
+std::unique_ptr<CusparsePeer> make_cusparse_peer(const CusparsePeer::Task& task) {
+  const auto make = reinterpret_cast<decltype(&meshla_cusparse_new_peer)>(
+      load_function("meshla_cusparse", "meshla_cusparse_new_peer"));
+  return std::unique_ptr<CusparsePeer>(make(task));
 }
 
 }  // namespace meshla::cuda

@@ -39,12 +39,11 @@ class Products {
       part(inside, cols);
       return part({inside.end, rows.end}, cols);
     }
-    if (cols.size() <= crossover::own_edge_columns) return multiply(p);
-    if constexpr (!Complex<T>) {
-      if (const auto uplo = symmetric_triangle(p)) {
-        return launcher_.stream().syrk(*uplo, p);
-      }
+    if (const auto uplo = plain_triangle(p);
+        uplo && cols.size() > 2 * crossover::own_diagonal_block) {
+      return multiply_triangle(*uplo, p);
     }
+    if (cols.size() <= crossover::own_edge_columns) return multiply(p);
     const recursive::Halves halves = recursive::halve(cols.size(), cut);
     part(rows, halves.head);
     part(rows, halves.tail);
@@ -94,18 +93,15 @@ class Products {
   static constexpr Index cut = 64;
 
   static bool is_small(const Product<T>& p) {
+    const Index tiled = round_up(p.c.rows(), Tile<V>::side) * round_up(p.c.cols(), Tile<V>::side);
     return p.depth() <= crossover::own_product_depth &&
-           p.c.size() <= crossover::own_product_terms / round_up(p.depth(), Tile<V>::chunk);
+           tiled <= crossover::own_product_terms / round_up(p.depth(), Tile<V>::chunk);
   }
 
-  /// Which triangle of a symmetric result the mask is, if it is one.
-  static std::optional<Uplo> symmetric_triangle(const Product<T>& p) {
-    const Index order = p.c.rows();
+  /// Which triangle of a square the mask is, if it is one.
+  static std::optional<Uplo> plain_triangle(const Product<T>& p) {
     const Mask& mask = p.mask;
-    if (p.a.data() != p.b.data() || p.a.ld() != p.b.ld() || p.c.cols() != order ||
-        (p.op_a == Op::none) == (p.op_b == Op::none) || mask.rows.gap != 0 || mask.cols.gap != 0) {
-      return std::nullopt;
-    }
+    if (p.c.rows() != p.c.cols() || mask.rows.gap != 0 || mask.cols.gap != 0) return std::nullopt;
     const Index diagonal = mask.rows.first - mask.cols.first;
     if (mask.lowest == diagonal && mask.highest == Mask::unbounded) return Uplo::lower;
     if (mask.highest == diagonal && mask.lowest == -Mask::unbounded) return Uplo::upper;
@@ -113,6 +109,23 @@ class Products {
   }
 
   void multiply(const Product<T>& p) { launcher_.run(kernel_for(p)); }
+
+  /// A triangle is one square, two of half the size, four of a quarter and so on. Each size is one
+  /// call, which is faster than the syrk of cuBLAS.
+  void multiply_triangle(Uplo uplo, const Product<T>& p) {
+    const Index order = p.c.rows();
+    for (Index size = crossover::own_diagonal_block; size < order; size *= 2) {
+      const auto square_from = [&](Index first) {
+        const Range head{first, first + size};
+        const Range tail{head.end, std::min(order, head.end + size)};
+        return uplo == Uplo::lower ? p.block(tail, head) : p.block(head, tail);
+      };
+      const Index whole = order / (2 * size);
+      if (whole > 0) launcher_.stream().gemm(square_from(0), whole, 2 * size);
+      if (order % (2 * size) > size) launcher_.stream().gemm(square_from(2 * size * whole));
+    }
+    launcher_.run(kernel_for(p).only_diagonal_blocks(crossover::own_diagonal_block));
+  }
 
   template <class Visit>
   static void for_each_system(Side side, View<T> b, Index most, Visit visit) {

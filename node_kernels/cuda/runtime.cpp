@@ -14,10 +14,6 @@ cublasOperation_t to_cublas(Op op) {
   return op == Op::none ? CUBLAS_OP_N : op == Op::transpose ? CUBLAS_OP_T : CUBLAS_OP_C;
 }
 
-template <Scalar T>
-constexpr cudaDataType data_type = sizeof(Real<T>) == 4 ? (Complex<T> ? CUDA_C_32F : CUDA_R_32F)
-                                                        : (Complex<T> ? CUDA_C_64F : CUDA_R_64F);
-
 int attribute(cudaDeviceAttr which, int device) {
   int value = 0;
   check(cudaDeviceGetAttribute(&value, which, device), "asking about the GPU");
@@ -48,6 +44,12 @@ void check(cudaError_t status, std::string_view task) {
 void check(cublasStatus_t status, std::string_view task) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
   fail(Error::Kind::resource, "{} failed: {}", task, cublasGetStatusString(status));
+}
+
+int current_device() {
+  int device = 0;
+  check(cudaGetDevice(&device), "selecting the GPU");
+  return device;
 }
 
 Memory allocate_on(int device, std::size_t bytes) {
@@ -154,33 +156,28 @@ void Stream::clear(void* first, std::size_t bytes) {
 }
 
 template <Scalar T>
-void Stream::gemm(const Product<T>& p) {
+void Stream::gemm(const Product<T>& p, Index count, Index step) {
   state_.select();
   // cuBLAS reads a complex factor in one aligned piece.
   alignas(16) const T alpha = p.alpha;
   alignas(16) const T beta = p.beta;
-  constexpr cudaDataType type = data_type<T>;
-  check(cublasGemmEx_64(state_.blas, to_cublas(p.op_a), to_cublas(p.op_b), p.c.rows(), p.c.cols(),
-                        p.depth(), &alpha, p.a.data(), type, p.a.ld(), p.b.data(), type, p.b.ld(),
-                        &beta, p.c.data(), type, p.c.ld(),
-                        sizeof(Real<T>) == 4 ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_64F,
-                        CUBLAS_GEMM_DEFAULT),
+  constexpr cudaDataType type = data_type(sizeof(Real<T>) == 4, Complex<T>);
+  constexpr auto precision = sizeof(Real<T>) == 4 ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_64F;
+  const cublasOperation_t op_a = to_cublas(p.op_a);
+  const cublasOperation_t op_b = to_cublas(p.op_b);
+  check(count == 1
+            ? cublasGemmEx_64(state_.blas, op_a, op_b, p.c.rows(), p.c.cols(), p.depth(), &alpha,
+                              p.a.data(), type, p.a.ld(), p.b.data(), type, p.b.ld(), &beta,
+                              p.c.data(), type, p.c.ld(), precision, CUBLAS_GEMM_DEFAULT)
+            : cublasGemmStridedBatchedEx_64(
+                  state_.blas, op_a, op_b, p.c.rows(), p.c.cols(), p.depth(), &alpha, p.a.data(),
+                  type, p.a.ld(), step * (p.op_a == Op::none ? 1 : p.a.ld()), p.b.data(), type,
+                  p.b.ld(), step * (p.op_b == Op::none ? p.b.ld() : 1), &beta, p.c.data(), type,
+                  p.c.ld(), step * (p.c.ld() + 1), count, precision, CUBLAS_GEMM_DEFAULT),
         "a product in cuBLAS");
 }
 
-template <std::floating_point T>
-void Stream::syrk(Uplo uplo, const Product<T>& p) {
-  state_.select();
-  const auto routine = std::get<sizeof(T) / 8>(std::pair(&cublasSsyrk_64, &cublasDsyrk_64));
-  check(routine(state_.blas, uplo == Uplo::lower ? CUBLAS_FILL_MODE_LOWER : CUBLAS_FILL_MODE_UPPER,
-                p.op_a == Op::none ? CUBLAS_OP_N : CUBLAS_OP_T, p.c.rows(), p.depth(), &p.alpha,
-                p.a.data(), p.a.ld(), &p.beta, p.c.data(), p.c.ld()),
-        "a product in cuBLAS");
-}
-
-#define MESHLA_INSTANTIATE(T) template void Stream::gemm(const Product<T>&);
+#define MESHLA_INSTANTIATE(T) template void Stream::gemm(const Product<T>&, Index, Index);
 MESHLA_FOR_EACH_SCALAR(MESHLA_INSTANTIATE)
-template void Stream::syrk(Uplo, const Product<float>&);
-template void Stream::syrk(Uplo, const Product<double>&);
 
 }  // namespace meshla::cuda

@@ -14,6 +14,14 @@ namespace meshla::cuda {
 void check(cudaError_t status, std::string_view task);
 void check(cublasStatus_t status, std::string_view task);
 
+/// The one that the calling thread used last.
+int current_device();
+
+constexpr cudaDataType data_type(bool is_single, bool is_complex) {
+  if (is_single) return is_complex ? CUDA_C_32F : CUDA_R_32F;
+  return is_complex ? CUDA_C_64F : CUDA_R_64F;
+}
+
 /// Memory that outlives the runtime, as a static matrix does, is left to the end of the process.
 Memory allocate_on(int device, std::size_t bytes);
 Memory allocate_pinned(int device, std::size_t bytes);

@@ -45,12 +45,10 @@ class Stream {
   void upload(View<const std::byte> from, View<std::byte> to);
   void clear(void* first, std::size_t bytes);
 
-  /// All of the product, whatever its mask.
+  /// All of the product, whatever its mask; and then of the others like it, if any, that lie `step`
+  /// rows and columns apart down the diagonal of a larger one.
   template <Scalar T>
-  void gemm(const Product<T>& product);
-  /// One triangle of a product whose second factor is the transpose of the first.
-  template <std::floating_point T>
-  void syrk(Uplo uplo, const Product<T>& product);
+  void gemm(const Product<T>& product, Index count = 1, Index step = 0);
 
  private:
   State& state_;

@@ -209,7 +209,8 @@ TEST(HostSparseProduct, LongVectors) {
 
 }  // namespace
 
-INSTANTIATE_TEST_SUITE_P(Backends, SparseConformance, testing::Values("host", "late", "sunway"),
+INSTANTIATE_TEST_SUITE_P(Backends, SparseConformance,
+                         testing::Values("host", "late", "sunway", "cuda", "cuda_on_cpu"),
                          [](const auto& backend) { return backend.param; });
 
 }  // namespace meshla::test

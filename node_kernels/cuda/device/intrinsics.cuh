@@ -60,6 +60,8 @@ MESHLA_DEVICE std::uint32_t warp_max(std::uint32_t value) {
   return __reduce_max_sync(all_lanes, value);
 }
 
+MESHLA_DEVICE std::uint32_t ballot(bool vote) { return __ballot_sync(all_lanes, vote); }
+
 template <class Item>
 MESHLA_DEVICE Item load_once(const Item* from, bool wanted) {
   static_assert(alignof(Item) >= std::min<std::size_t>(sizeof(Item), 16));
@@ -119,6 +121,26 @@ MESHLA_DEVICE Index atomic_increment(Index* counter) {
 
 MESHLA_DEVICE void atomic_min(Index* least, Index value) {
   atomicMin(reinterpret_cast<long long*>(least), value);
+}
+
+MESHLA_DEVICE int leading_zeros(std::uint32_t bits) { return __clz(bits); }
+
+MESHLA_DEVICE float normal_reciprocal(float x) { return 1 / x; }
+
+// Two Newton steps, unless x is 0 or infinite. It is volatile so that it stays where it is written,
+// beside work that it need not wait for.
+MESHLA_DEVICE double normal_reciprocal(double x) {
+  double result;
+  asm volatile(
+      "{ .reg .f64 guess, e, r; .reg .pred keep;"
+      "rcp.approx.ftz.f64 guess, %1;"
+      "fma.rn.f64 e, %2, guess, 1.0; setp.nan.f64 keep, e, e;"
+      "fma.rn.f64 e, e, e, e; fma.rn.f64 r, guess, e, guess;"
+      "fma.rn.f64 e, %2, r, 1.0; fma.rn.f64 r, r, e, r;"
+      "selp.f64 %0, guess, r, keep; }"
+      : "=d"(result)
+      : "d"(x), "d"(-x));
+  return result;
 }
 
 MESHLA_DEVICE float reciprocal_root(float x) { return 1 / sqrtf(x); }

@@ -42,6 +42,8 @@ MESHLA_INTRINSIC float shuffle(float value, int lane);
 MESHLA_INTRINSIC double shuffle(double value, int lane);
 MESHLA_INTRINSIC std::uint32_t shuffle(std::uint32_t value, int lane);
 MESHLA_INTRINSIC std::uint32_t warp_max(std::uint32_t value);
+/// A bit for each lane.
+MESHLA_INTRINSIC std::uint32_t ballot(bool vote);
 /// c += a b for a 16 x 4 and a 4 x 8 matrix. With g = lane / 4 and q = lane % 4, a lane holds
 /// a(g, q), a(g + 8, q) and b(q, g), and c in rows g and g + 8 of columns 2q and 2q + 1.
 MESHLA_INTRINSIC void mma(double (&c)[4], double a_upper, double a_lower, double b);
@@ -58,6 +60,10 @@ MESHLA_INTRINSIC Index load_acquire(const Index* from);
 MESHLA_INTRINSIC Index atomic_increment(Index* counter);
 MESHLA_INTRINSIC void atomic_min(Index* least, Index value);
 
+MESHLA_INTRINSIC int leading_zeros(std::uint32_t bits);
+/// 1 / x, to within the last bit, if neither of them is subnormal.
+MESHLA_INTRINSIC float normal_reciprocal(float x);
+MESHLA_INTRINSIC double normal_reciprocal(double x);
 MESHLA_INTRINSIC float reciprocal_root(float x);
 MESHLA_INTRINSIC double reciprocal_root(double x);
 

@@ -1,263 +1,315 @@
 #pragma once
 
-#include "meshla/kernels.hpp"
-#include "node_kernels/cuda/device/mailbox.hpp"
+#include "node_kernels/cuda/device/election.hpp"
+#include "node_kernels/cuda/device/entrywise.hpp"
 
 namespace meshla::cuda {
 
-/// A row's claim to be the pivot. The largest size wins, and of equals the first in place.
-struct alignas(16) Bid {
-  /// 0 for no claim.
-  std::uint64_t size;
-  /// Where the row would stand after the swaps so far.
-  std::uint32_t place;
-  /// Who has the row: a warp or a block.
-  std::uint32_t holder;
-
-  constexpr bool beats(Bid other) const {
-    return size > other.size || (size == other.size && place < other.place);
-  }
-
-  static MESHLA_DEVICE Bid best_of_warp(Bid own) {
-    const auto own_high = static_cast<std::uint32_t>(own.size >> 32);
-    const std::uint32_t high = warp_max(own_high);
-    const std::uint32_t low = warp_max(own_high == high ? static_cast<std::uint32_t>(own.size) : 0);
-    const std::uint64_t size = std::uint64_t{high} << 32 | low;
-    const bool tied = own.size == size;
-    const std::uint32_t place = ~warp_max(tied ? ~own.place : 0);
-    return {size, place, warp_max(tied && own.place == place ? own.holder : 0)};
-  }
+/// What the swaps of a leaf do to one of its top rows. Only rows from the top go further down.
+struct TopRow {
+  /// The row that ends here.
+  std::uint32_t source;
+  /// Where the row that was here ends.
+  std::uint32_t target;
 };
 
-/// LU of a narrow panel in one launch, with two whole rows in the registers of each thread. Rows
-/// for which the device has no threads are updated in memory.
-///
-/// No row moves: each only keeps track of its place, and the caller swaps them all afterwards. With
-/// each step the registers shift by one column, so that the loop over columns need not be unrolled.
+/// The arguments of the kernels that factor a leaf. They leave its rows swapped.
 template <class V>
-struct LuPanel {
+struct LuLeaf {
   static constexpr int threads = panel_threads;
   static constexpr int resident_blocks = 1;
-  static constexpr int width = panel_width<V>;
-  static constexpr int held = panel_rows_per_thread;
-  static constexpr int warps = threads / warp_size;
-  static constexpr int group = 8;
-
-  /// A row from the current column on.
-  struct alignas(16) Row {
-    V entries[width];
-    Divisor<V> divisor;
-    std::uint32_t home;
-  };
-  struct Shared {
-    Mailbox::Shared mail;
-    Row offers[2][warps];
-    Bid bids[2][warps];
-    Row winner;
-    std::uint32_t places[width];
-  };
 
   Pivoting pivoting;
   View<V> a;
   Pivots pivots;
   Breakdown breakdown;
+  TopRow* top_rows;
   Board board{};
+
+  MESHLA_DEVICE void record(int step, Bid pivot) const {
+    pivots.rows[step] = pivots.origin + pivot.place;
+    if (pivot.size == Bid::of_zero) atomic_min(breakdown.column, breakdown.origin + step);
+  }
+};
+
+/// LU of up to `Width` columns in one launch, with whole rows in the registers of each thread.
+///
+/// No row moves before the end: each only keeps track of its place. A step eliminates within a
+/// group of columns, so its message is short, and the later columns take a whole group at once. The
+/// registers rotate, so that the current column is always the first.
+template <class V, int Width>
+struct LuPanel : LuLeaf<V> {
+  using LuLeaf<V>::a;
+  static constexpr int width = Width;
+  static constexpr int group = narrow_panel_width<V>;
+  static constexpr int rows_per_thread = 2 * panel_width<V> / Width;
+  using Choice = Election<V, group>;
+
+  struct Shared {
+    Mailbox::Shared mail;
+    typename Choice::Shared election;
+    /// The pivot rows of a group, and the step at which this block last had each.
+    alignas(16) V pivot_rows[group][width];
+    int had[group];
+  };
+
+  struct Rows {
+    V entries[rows_per_thread][width];
+    std::uint32_t places[rows_per_thread];
+
+    static MESHLA_DEVICE std::uint32_t home(int r) {
+      return (block_index() * rows_per_thread + r) * thread_count() + thread_index();
+    }
+
+    /// Moves the first `By` of the first `Count` columns to the end of those.
+    template <int By, int Count>
+    MESHLA_DEVICE void rotate() {
+      MESHLA_UNROLL
+      for (auto& row : entries) {
+        V old[Count];
+        MESHLA_UNROLL
+        for (int c = 0; c < Count; ++c) old[c] = row[c];
+        MESHLA_UNROLL
+        for (int c = 0; c < Count; ++c) row[c] = old[(c + By) % Count];
+      }
+    }
+  };
 
   MESHLA_DEVICE void operator()(Shared& shared) const {
     const auto cols = static_cast<int>(a.cols());
-    const auto rows = static_cast<std::uint32_t>(a.rows());
-    V entries[held][width];
-    std::uint32_t home[held];
-    std::uint32_t place[held];
+    Rows own;
     MESHLA_UNROLL
-    for (int r = 0; r < held; ++r) {
-      home[r] = place[r] = (block_index() * held + r) * thread_count() + thread_index();
+    for (int r = 0; r < rows_per_thread; ++r) {
+      own.places[r] = Rows::home(r);
       MESHLA_UNROLL
       for (int c = 0; c < width; ++c) {
-        entries[r][c] = home[r] < rows && c < cols ? a(home[r], c) : V{};
+        own.entries[r][c] = own.places[r] < a.rows() && c < cols ? a(own.places[r], c) : V{};
       }
     }
-    Mailbox mailbox(board, shared.mail);
+    if (thread_index() < group) shared.had[thread_index()] = -1;
+    Mailbox mailbox(this->board, shared.mail);
 
-    for (int j = 0; j < cols; ++j) {
-      const auto step = static_cast<std::uint32_t>(j);
-      const auto warp = static_cast<std::uint32_t>(warp_index());
-      Bid own{0, 0, warp};
-      std::uint32_t own_home = 0;
-      V own_pivot{};
-      const auto consider = [&](V entry, std::uint32_t row, std::uint32_t row_place) {
-        const Bid bid{row < rows ? claim(entry, row_place, step) : 0, row_place, warp};
-        if (!bid.beats(own)) return;
-        own = bid;
-        own_home = row;
-        own_pivot = entry;
-      };
+    Bid own_step{};
+    int first = 0;
+    for (; first < cols; first += group) {
       MESHLA_UNROLL
-      for (int r = 0; r < held; ++r) consider(entries[r][0], home[r], place[r]);
-      for_each_in_memory(shared, j, [&](std::uint32_t row) { consider(a(row, j), row, row); });
-
-      // Each thread inverts its own pivot meanwhile, which takes that off the critical path.
-      const Bid best = Bid::best_of_warp(own);
-      const auto divisor = divisor_of(own_pivot);
-      if (lane_index() == 0) shared.bids[j % 2][warp] = {best.size, best.place, warp};
-      if (own.size != 0 && own.place == best.place) {
-        Row& offer = shared.offers[j % 2][warp];
-        offer.divisor = divisor;
-        offer.home = own_home;
-        MESHLA_UNROLL
-        for (int r = 0; r < held; ++r) {
-          if (own_home != home[r]) continue;
-          for_each_live(cols - j, [&](int c) { offer.entries[c] = entries[r][c]; });
+      for (int k = 0; k < group; ++k) {
+        if (const int j = first + k; j < cols) {
+          const auto pivot =
+              Choice::hold(shared.election, mailbox, Ward::of(this->pivoting, j, a.rows()),
+                           group - k, own.entries, own.places);
+          eliminate(own, pivot, j, group - k);
+          if (thread_index() == j) own_step = pivot.bid;
         }
-        if (own_home >= rows_in_registers()) {
-          for (int c = 0; c < cols - j; ++c) offer.entries[c] = a(own_home, j + c);
+        own.template rotate<1, group>();
+      }
+      if constexpr (width > group) {
+        if (first + group < cols) {
+          share_pivot_rows(shared, mailbox, own, first);
+          update_later_columns(shared, own, first, cols - first);
         }
-      }
-      sync_block();
-
-      std::uint32_t pivot_place = 0;
-      const Row& pivot = elect(shared, mailbox, j, pivot_place);
-      const auto pivot_divisor = pivot.divisor;
-      V minus_l[held];
-      MESHLA_UNROLL
-      for (int r = 0; r < held; ++r) {
-        place[r] = after_swap(place[r], step, pivot_place);
-        minus_l[r] = -pivot_divisor.divide(entries[r][0]);
-      }
-      for_each_live(cols - j, [&](int c) {
-        MESHLA_UNROLL
-        for (int r = 0; r < held; ++r) {
-          if (c > 0) entries[r][c - 1] = multiply_add(minus_l[r], pivot.entries[c], entries[r][c]);
-        }
-      });
-      MESHLA_UNROLL
-      for (int r = 0; r < held; ++r) {
-        if (home[r] < rows && place[r] > step) a(home[r], j) = -minus_l[r];
-      }
-      for_each_in_memory(shared, j, [&](std::uint32_t row) {
-        if (row != pivot_place) eliminate_in_memory(pivot, row, j);
-      });
-      if (warp_index() == warp_count() - 1 && holds(pivot.home)) {
-        record(pivot, pivot_place, j);
+        own.template rotate<group, width>();
       }
     }
+    if (block_index() == 0 && thread_index() < cols) this->record(thread_index(), own_step);
+    store(own, first);
     mailbox.close();
   }
 
-  /// The bits of a size order as the size does, with NaN above all.
-  MESHLA_DEVICE std::uint64_t claim(V entry, std::uint32_t place, std::uint32_t step) const {
-    if (pivoting == Pivoting::none) return place == step ? 1 : 0;
-    return place >= step ? (bits_of(size_of(entry)) & ~(std::uint64_t{1} << 63)) + 1 : 0;
-  }
-
-  /// As in LAPACK, the column of a zero pivot stays as it is.
-  static MESHLA_DEVICE Divisor<V> divisor_of(V pivot) {
-    return Divisor<V>::of(pivot == V{} ? from_parts<V>(1) : pivot);
-  }
-
-  static constexpr std::uint32_t after_swap(std::uint32_t place, std::uint32_t step,
-                                            std::uint32_t partner) {
-    return place == partner ? step : place == step ? partner : place;
-  }
-
-  /// Visits at least the first `count` registers of a row.
-  template <class Visit>
-  static MESHLA_DEVICE void for_each_live(int count, Visit visit) {
+  static MESHLA_DEVICE void eliminate(Rows& own, const typename Choice::Winner& pivot,
+                                      std::uint32_t step, int live) {
+    const typename Choice::Offer u = pivot.row;
     MESHLA_UNROLL
-    for (int first = 0; first < width; first += group) {
-      if (first >= count) break;
+    for (int r = 0; r < rows_per_thread; ++r) {
+      std::uint32_t& place = own.places[r];
+      place = place == pivot.bid.place ? step : place == step ? pivot.bid.place : place;
+      V(&row)[width] = own.entries[r];
+      const V l = place > step ? u.divisor.divide(row[0]) : V{};
+      if (place > step) row[0] = l;
       MESHLA_UNROLL
-      for (int c = first; c < first + group; ++c) visit(c);
-    }
-  }
-
-  static MESHLA_DEVICE std::uint32_t rows_in_registers() {
-    return block_count() * thread_count() * held;
-  }
-
-  /// Whether a row is this block's, which alone may write it.
-  static MESHLA_DEVICE bool holds(std::uint32_t row) {
-    const std::uint32_t per_block = thread_count() * held;
-    if (row < rows_in_registers()) return row - block_index() * per_block < per_block;
-    return static_cast<int>(row / thread_count() % block_count()) == block_index();
-  }
-
-  /// Visits this thread's rows in memory that were no pivot before step j.
-  template <class Visit>
-  MESHLA_DEVICE void for_each_in_memory(const Shared& shared, int j, Visit visit) const {
-    const std::uint32_t all_threads = block_count() * thread_count();
-    for (std::uint32_t row = rows_in_registers() + block_index() * thread_count() + thread_index();
-         row < a.rows(); row += all_threads) {
-      // Such a row is below the top square, so it keeps its place until it is a pivot.
-      bool waits = true;
-      for (int step = 0; step < j; ++step) waits &= shared.places[step] != row;
-      if (waits) visit(row);
-    }
-  }
-
-  MESHLA_DEVICE void eliminate_in_memory(const Row& pivot, std::uint32_t row, int j) const {
-    const V l = pivot.divisor.divide(a(row, j));
-    for (int first = 0; j + first < a.cols(); first += group) {
-      V part[group];
-      MESHLA_UNROLL
-      for (int c = 0; c < group; ++c) {
-        part[c] = j + first + c < a.cols() ? a(row, j + first + c) : V{};
-      }
-      MESHLA_UNROLL
-      for (int c = 0; c < group; ++c) {
-        const V updated = first + c == 0 ? l : multiply_add(-l, pivot.entries[first + c], part[c]);
-        if (j + first + c < a.cols()) a(row, j + first + c) = updated;
+      for (int c = 1; c < group; ++c) {
+        if (c < live) row[c] = multiply_add(-l, u.entries[c], row[c]);
       }
     }
   }
 
-  /// The best of the warps' offers, and then of the blocks'.
-  MESHLA_DEVICE const Row& elect(Shared& shared, Mailbox& mailbox, int j,
-                                 std::uint32_t& place) const {
-    const int lane = lane_index();
-    const Bid best = Bid::best_of_warp(lane < warp_count() ? shared.bids[j % 2][lane] : Bid{});
-    const Row& offer = shared.offers[j % 2][best.holder];
-    if (block_count() == 1) {
-      place = best.place;
-      return offer;
-    }
-
-    mailbox.next_round();
-    if (lane == 0) mailbox.post(Mailbox::spare_slot(block_index()), best.size, best.place);
-    mailbox.post(Mailbox::row_slot(block_index()), bits_of(to_word(offer.entries[lane % width])),
-                 offer.home);
-    if (warp_index() == 0) {
-      Bid seen{};
-      auto block = static_cast<std::uint32_t>(lane);
-      mailbox.await_each(Mailbox::spare_slot(lane), warp_size,
-                         (block_count() - lane + warp_size - 1) / warp_size, [&](Packet packet) {
-                           const Bid bid{packet.bits, packet.extra, block};
-                           if (bid.beats(seen)) seen = bid;
-                           block += warp_size;
-                         });
-      const Bid winner = Bid::best_of_warp(seen);
-      const int slot = Mailbox::row_slot(static_cast<int>(winner.holder));
-      const Packet packet = mailbox.await(slot, mailbox.peek(slot));
-      const V entry = from_words<V>(word_in<Part<V>>(packet));
-      if (lane < width) shared.winner.entries[lane] = entry;
-      if (lane == 0) {
-        shared.winner.divisor = divisor_of(entry);
-        shared.winner.home = packet.extra;
-        shared.places[j] = winner.place;
-      }
+  static MESHLA_DEVICE void share_pivot_rows(Shared& shared, Mailbox& mailbox, const Rows& own,
+                                             int first) {
+    MESHLA_UNROLL
+    for (int r = 0; r < rows_per_thread; ++r) {
+      const std::uint32_t k = own.places[r] - first;
+      if (k >= group) continue;
+      shared.had[k] = first;
+      MESHLA_UNROLL
+      for (int c = 0; c < width; ++c) shared.pivot_rows[k][c] = own.entries[r][c];
     }
     sync_block();
-    place = shared.places[j];
-    return shared.winner;
+    if (block_count() == 1) return;
+
+    // Not every block is heard from here, so this is part of the round before.
+    const int lane = lane_index();
+    for (int k = warp_index(); k < group; k += warp_count()) {
+      if (shared.had[k] != first) continue;
+      mailbox.post_alone(Mailbox::spare_slot(k * warp_size + lane),
+                         bits_of(to_word(shared.pivot_rows[k][lane % width])));
+    }
+    for (int k = warp_index(); k < group; k += warp_count()) {
+      if (shared.had[k] == first) continue;
+      const V entry =
+          from_words<V>(word_in<Part<V>>(mailbox.await(Mailbox::spare_slot(k * warp_size + lane))));
+      if (lane < width) shared.pivot_rows[k][lane] = entry;
+    }
+    sync_block();
   }
 
-  /// One warp stores the row of U, the pivot and any breakdown.
-  MESHLA_DEVICE void record(const Row& pivot, std::uint32_t place, int j) const {
-    const int lane = lane_index();
-    if (j + lane < a.cols()) a(pivot.home, j + lane) = pivot.entries[lane];
-    if (lane != 0) return;
-    pivots.rows[j] = pivots.origin + place;
-    if (pivot.entries[0] == V{}) atomic_min(breakdown.column, breakdown.origin + j);
+  /// One warp turns the pivot rows into rows of U. Their owners get the same bits by the same sums.
+  static MESHLA_DEVICE void update_later_columns(Shared& shared, Rows& own, std::uint32_t first,
+                                                 int live) {
+    auto& u = shared.pivot_rows;
+    if (const int c = thread_index(); c >= group && c < width) {
+      V column[group];
+      MESHLA_UNROLL
+      for (int k = 0; k < group; ++k) {
+        column[k] = u[k][c];
+        MESHLA_UNROLL
+        for (int i = 0; i < k; ++i) column[k] = multiply_add(-u[k][i], column[i], column[k]);
+      }
+      MESHLA_UNROLL
+      for (int k = 1; k < group; ++k) u[k][c] = column[k];
+    }
+    sync_block();
+    MESHLA_UNROLL
+    for (int start = group; start < width; start += group) {
+      if (start >= live) break;
+      MESHLA_UNROLL
+      for (int k = 0; k < group; ++k) {
+        MESHLA_UNROLL
+        for (int r = 0; r < rows_per_thread; ++r) {
+          V(&row)[width] = own.entries[r];
+          const V l = own.places[r] > first + k ? row[k] : V{};
+          MESHLA_UNROLL
+          for (int c = start; c < start + group; ++c) row[c] = multiply_add(-l, u[k][c], row[c]);
+        }
+      }
+    }
+  }
+
+  /// Every block has been heard from, so none has rows left to load.
+  MESHLA_DEVICE void store(const Rows& own, int rotated) const {
+    const auto cols = static_cast<std::uint32_t>(a.cols());
+    MESHLA_UNROLL
+    for (int r = 0; r < rows_per_thread; ++r) {
+      const std::uint32_t place = own.places[r];
+      if (place >= a.rows()) continue;
+      if (place < cols) this->top_rows[place].source = Rows::home(r);
+      if (Rows::home(r) < cols) this->top_rows[Rows::home(r)].target = place;
+      MESHLA_UNROLL
+      for (int c = 0; c < width; ++c) {
+        const std::uint32_t j = static_cast<std::uint32_t>(c + rotated) % width;
+        if (j < cols) a(place, j) = own.entries[r][c];
+      }
+    }
+  }
+};
+
+/// LU of one column that is too tall for the registers.
+template <class V>
+struct LuColumn : LuLeaf<V> {
+  using LuLeaf<V>::a;
+  static constexpr int width = 1;
+  static constexpr int rows_per_thread = 1;
+  struct Shared {
+    Mailbox::Shared mail;
+    typename Election<V, 1>::Shared election;
+  };
+
+  /// Calls visit(row, entry) for this thread's rows, with several loads under way.
+  template <class Visit>
+  MESHLA_DEVICE void for_each_row(Visit visit) const {
+    constexpr int batch = 8;
+    const Index stride = Index{block_count()} * thread_count();
+    for (Index first = block_index() * thread_count() + thread_index(); first < a.rows();
+         first += batch * stride) {
+      V entries[batch];
+      MESHLA_UNROLL
+      for (int k = 0; k < batch; ++k) {
+        entries[k] = first + k * stride < a.rows() ? a(first + k * stride, 0) : V{};
+      }
+      MESHLA_UNROLL
+      for (int k = 0; k < batch; ++k) {
+        const Index row = first + k * stride;
+        if (row < a.rows()) visit(static_cast<std::uint32_t>(row), entries[k]);
+      }
+    }
+  }
+
+  MESHLA_DEVICE void operator()(Shared& shared) const {
+    const Ward ward = Ward::of(this->pivoting, 0, a.rows());
+    const bool has_top = block_index() == 0 && thread_index() == 0;
+    const V top = has_top ? a(0, 0) : V{};
+    V best[1][1] = {};
+    std::uint32_t place[1] = {~std::uint32_t{0}};
+    for_each_row([&](std::uint32_t row, V entry) {
+      if (!ward.bid(entry, row).beats(ward.bid(best[0][0], place[0]))) return;
+      best[0][0] = entry;
+      place[0] = row;
+    });
+    Mailbox mailbox(this->board, shared.mail);
+    const auto pivot = Election<V, 1>::hold(shared.election, mailbox, ward, 1, best, place);
+    for_each_row([&](std::uint32_t row, V entry) {
+      if (row != pivot.bid.place) a(row, 0) = pivot.row.divisor.divide(entry);
+    });
+    if (has_top) {
+      a(pivot.bid.place, 0) = pivot.row.divisor.divide(top);
+      a(0, 0) = pivot.row.entries[0];
+      *this->top_rows = {pivot.bid.place, pivot.bid.place};
+      this->record(0, pivot.bid);
+    }
+    mailbox.close();
+  }
+};
+
+/// Takes the swaps of a leaf to all other columns of `a`, whose top rows are the leaf's, and turns
+/// the top of the columns `solved` into rows of U. A warp takes a column, and a lane a row.
+template <class V>
+struct SwapAndSolve {
+  static constexpr int threads = 128;
+  static constexpr int resident_blocks = 4;
+  static constexpr int warps = threads / warp_size;
+  using Shared = NothingShared;
+
+  const TopRow* top_rows;
+  View<V> a;
+  Range leaf;
+  Range solved;
+
+  Index blocks() const { return ceil_div(a.cols() - leaf.size(), warps); }
+
+  MESHLA_DEVICE void operator()(Shared& /*shared*/) const {
+    const int i = lane_index();
+    const auto size = static_cast<int>(leaf.size());
+    Index j = Index{block_index()} * warps + warp_index();
+    if (j >= leaf.begin) j += size;
+    const bool active = i < size && j < a.cols();
+    const bool solves = solved.begin <= j && j < solved.end;
+    const TopRow row = active ? top_rows[i] : TopRow{};
+    V l[panel_width<V>];
+    MESHLA_UNROLL
+    for (int k = 0; k < panel_width<V>; ++k) {
+      l[k] = solves && active && k < i ? a(i, leaf.begin + k) : V{};
+    }
+    const V leaving = active ? a(i, j) : V{};
+    V entry = active ? a(row.source, j) : V{};
+    sync_block();
+    if (active && row.target >= leaf.size()) a(row.target, j) = leaving;
+    if (solves) {
+      MESHLA_UNROLL
+      for (int k = 0; k + 1 < panel_width<V>; ++k) {
+        const V above = shuffle(entry, k);
+        if (k < i) entry = multiply_add(-l[k], above, entry);
+      }
+    }
+    if (active) a(i, j) = entry;
   }
 };
 

@@ -2,14 +2,16 @@
 
 #include "node_kernels/cuda/device/number.hpp"
 
-// The blocks that hold a panel talk once for each column. A message is a row of the panel: 32 real
-// words, one for each lane, with the imaginary parts of a complex row in the upper 16.
+// The blocks that hold a panel talk once for each column. A long message is a row of the panel:
+// 32 real words, one for each lane, with the imaginary parts of a complex row in the upper 16.
 namespace meshla::cuda {
 
 template <class V>
 inline constexpr int panel_width = is_pair<V> ? warp_size / 2 : warp_size;
+/// Of a panel that is too tall for the registers at the full width.
+template <class V>
+inline constexpr int narrow_panel_width = panel_width<V> / 4;
 inline constexpr int panel_threads = 256;
-inline constexpr int panel_rows_per_thread = 2;
 inline constexpr int largest_cluster = 16;
 
 /// The entry in column lane % panel_width, from the word of each lane.
@@ -43,8 +45,8 @@ struct Board {
   /// No packet there has a higher tag.
   std::uint32_t last_tag;
 
-  /// For each of two rounds: a row and one more packet for each block, and a row to spare.
-  static constexpr int size(int blocks) { return 2 * ((warp_size + 1) * blocks + warp_size); }
+  /// For each of two rounds: a row for each block, and eight to spare.
+  static constexpr int size(int blocks) { return 2 * warp_size * (blocks + 8); }
 };
 
 /// Readers poll the packets themselves, so a round costs one trip and no fence. Rounds alternate
@@ -52,6 +54,10 @@ struct Board {
 /// and passes a barrier before the next.
 class Mailbox {
  public:
+  /// The words of a message that a single thread can take in.
+  static constexpr int short_message = 8;
+  static_assert(short_message * largest_cluster <= panel_threads / 2);
+
   struct Shared {
     Packet packets[Board::size(largest_cluster)];
   };
@@ -78,25 +84,31 @@ class Mailbox {
   MESHLA_DEVICE void next_round() { ++tag_; }
 
   /// Every warp calls it with the same arguments, and they share the work.
-  MESHLA_DEVICE void post(int slot, std::uint64_t bits, std::uint32_t extra = 0) const {
-    if (in_cluster_) {
-      for (int block = warp_index(); block < block_count(); block += warp_count()) {
-        store_packet(in_block(at(slot), block), {bits, extra, tag_});
-      }
-    } else if (warp_index() == 0) {
-      store_packet(at(slot), {bits, extra, tag_});
+  MESHLA_DEVICE void post(int slot, std::uint64_t bits) const {
+    deliver(warp_index(), warp_count(), slot, bits);
+  }
+
+  MESHLA_DEVICE void post_alone(int slot, std::uint64_t bits) const { deliver(0, 1, slot, bits); }
+
+  /// Each thread gives word thread_index() % short_message, and they share the work.
+  MESHLA_DEVICE void post_short(std::uint64_t bits, std::uint32_t extra) const {
+    const int block = thread_index() / short_message;
+    Packet* const packet = at(thread_index() % short_message * block_count() + block_index());
+    if (block < (in_cluster_ ? block_count() : 1)) {
+      store_packet(in_cluster_ ? in_block(packet, block) : packet, {bits, extra, tag_});
     }
   }
 
-  /// May be of an earlier round. Several of these can be under way at once.
-  MESHLA_DEVICE Packet peek(int slot) const { return load_packet(at(slot)); }
+  /// The first `words` of the short message of a block.
+  template <int Words>
+  MESHLA_DEVICE void await_short(int block, int words, Packet (&packets)[Words]) const {
+    await_batch(block, block_count(), words, packets);
+  }
 
-  MESHLA_DEVICE Packet await(int slot, Packet peeked) const {
-    while (peeked.tag != tag_) {
-      keep_waiting();
-      peeked = peek(slot);
-    }
-    return peeked;
+  MESHLA_DEVICE Packet await(int slot) const {
+    Packet packet[1];
+    await_batch(slot, 0, 1, packet);
+    return packet[0];
   }
 
   /// Calls take(packet) for `count` slots, `stride` apart, in their order.
@@ -104,25 +116,44 @@ class Mailbox {
   MESHLA_DEVICE void await_each(int slot, int stride, int count, Take take) const {
     constexpr int batch = 4;
     for (; count > 0; count -= batch, slot += batch * stride) {
-      Packet peeked[batch] = {};
-      for (bool missing = true; missing;) {
-        missing = false;
-        MESHLA_UNROLL
-        for (int k = 0; k < batch; ++k) {
-          if (k < count) peeked[k] = peek(slot + k * stride);
-        }
-        MESHLA_UNROLL
-        for (int k = 0; k < batch; ++k) missing |= k < count && peeked[k].tag != tag_;
-        if (missing) keep_waiting();
-      }
+      Packet packets[batch];
+      await_batch(slot, stride, count, packets);
       MESHLA_UNROLL
       for (int k = 0; k < batch; ++k) {
-        if (k < count) take(peeked[k]);
+        if (k < count) take(packets[k]);
       }
     }
   }
 
  private:
+  /// To every `step`-th block from `first` on. Device memory serves them all at once.
+  MESHLA_DEVICE void deliver(int first, int step, int slot, std::uint64_t bits) const {
+    if (in_cluster_) {
+      for (int block = first; block < block_count(); block += step) {
+        store_packet(in_block(at(slot), block), {bits, 0, tag_});
+      }
+    } else if (first == 0) {
+      store_packet(at(slot), {bits, 0, tag_});
+    }
+  }
+
+  /// All loads are under way at once.
+  template <int Size>
+  MESHLA_DEVICE void await_batch(int slot, int stride, int count, Packet (&packets)[Size]) const {
+    MESHLA_UNROLL
+    for (Packet& packet : packets) packet = {0, 0, tag_};
+    for (bool missing = true; missing;) {
+      missing = false;
+      MESHLA_UNROLL
+      for (int k = 0; k < Size; ++k) {
+        if (k < count) packets[k] = load_packet(at(slot) + k * stride);
+      }
+      MESHLA_UNROLL
+      for (const Packet& packet : packets) missing |= packet.tag != tag_;
+      if (missing) keep_waiting();
+    }
+  }
+
   MESHLA_DEVICE Packet* at(int slot) const {
     return packets_ + (tag_ % 2 == 0 ? 0 : Board::size(block_count()) / 2) + slot;
   }

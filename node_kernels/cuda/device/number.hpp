@@ -92,7 +92,7 @@ MESHLA_DEVICE Pair<R> shuffle(Pair<R> x, int lane) {
   return {shuffle(x.re, lane), shuffle(x.im, lane)};
 }
 
-/// Smith's formula for complex numbers, which squares nothing.
+/// Of a number well within range. Smith's formula for complex ones squares nothing.
 template <class V>
 MESHLA_DEVICE V reciprocal(V x) {
   if constexpr (is_pair<V>) {
@@ -100,10 +100,10 @@ MESHLA_DEVICE V reciprocal(V x) {
     const Part<V> large = flat ? x.re : x.im;
     const Part<V> small = flat ? x.im : x.re;
     const Part<V> ratio = small / large;
-    const Part<V> scale = 1 / (large + small * ratio);
+    const Part<V> scale = normal_reciprocal(large + small * ratio);
     return flat ? V{scale, -ratio * scale} : V{ratio * scale, -scale};
   } else {
-    return 1 / x;
+    return normal_reciprocal(x);
   }
 }
 

@@ -26,13 +26,24 @@ struct Multiply {
   Index slice = a.cols;
   int tiles_down = static_cast<int>(ceil_div(c.rows(), side));
   int tiles = tiles_down * static_cast<int>(ceil_div(c.cols(), side));
+  /// The order of the blocks on the diagonal, if all else is left out.
+  int diagonal_block = 0;
+
+  Multiply only_diagonal_blocks(Index order) const {
+    Multiply part = *this;
+    part.diagonal_block = static_cast<int>(order);
+    part.tiles_down = part.diagonal_block / side;
+    part.tiles = tiles / tiles_down * part.tiles_down;
+    return part;
+  }
 
   Index blocks() const { return tiles * ceil_div(a.cols, slice); }
 
   MESHLA_DEVICE void operator()(Shared& shared) const {
     const int which = block_index() / tiles;
-    const Index top = Index{block_index() % tiles % tiles_down} * side;
     const Index left = Index{block_index() % tiles / tiles_down} * side;
+    Index top = Index{block_index() % tiles % tiles_down} * side;
+    if (diagonal_block > 0) top += static_cast<int>(left) / diagonal_block * diagonal_block;
     const int height = static_cast<int>(std::min(c.rows() - top, Index{side}));
     const int width = static_cast<int>(std::min(c.cols() - left, Index{side}));
     const Range first = mask.rows_in_column(left, c.rows());

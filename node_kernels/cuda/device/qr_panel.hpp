@@ -5,21 +5,24 @@
 
 namespace meshla::cuda {
 
-/// Kernels::qr of a narrow panel in one launch, with the panel in registers. Rows for which the
-/// device has no threads are updated in memory. A block has at least 128 threads.
+/// Kernels::qr of a narrow panel in one launch, with the panel in registers. Below the full
+/// width, rows for which the device has no threads are updated in memory. A block has at least 128
+/// threads.
 ///
 /// One sum over all blocks, of the products of column j with every column, yields its norm, the
 /// weights of its reflector on the later columns, and its column of t.
-template <class V>
+template <class V, int Width>
 struct QrPanel {
   using R = Part<V>;
   static constexpr int threads = panel_threads;
   static constexpr int resident_blocks = 1;
-  static constexpr int width = panel_width<V>;
+  static constexpr int width = Width;
   static constexpr int slots = width / 4;
-  static constexpr int held = 4 * panel_rows_per_thread;
+  static constexpr int rows_per_thread = Width == panel_width<V> ? 2 : is_pair<V> ? 3 : 6;
+  static constexpr int held = 4 * rows_per_thread;
   static constexpr int warps = threads / warp_size;
-  static constexpr int streamed = 2;
+  static constexpr int streamed = 4;
+  using Own = Slab<V, held, width>;
 
   struct Shared {
     Mailbox::Shared mail;
@@ -45,7 +48,7 @@ struct QrPanel {
     const int lane = lane_index();
     const auto cols = static_cast<int>(v.cols());
     const int quads = thread_count() / 4;
-    Slab<V, held> own;
+    Own own;
     own.first = block_index() * quads * held + thread_index() / 4;
     own.stride = quads;
     own.load(v, 0);
@@ -53,7 +56,7 @@ struct QrPanel {
 
     for (int j = 0; j < cols; ++j) {
       if (j > 0 && j % 4 == 0) own.rotate();
-      const int column = Slab<V, held>::column(lane % width / 4, j);
+      const int column = Own::column(lane % width / 4, j);
       V x[held];
       Totals totals;
       V alpha;
@@ -105,7 +108,7 @@ struct QrPanel {
     Mailbox mailbox;
     int round = 0;
 
-    MESHLA_DEVICE Totals sum(const V (&terms)[slots], const Slab<V, held>& own, int j) {
+    MESHLA_DEVICE Totals sum(const V (&terms)[slots], const Own& own, int j) {
       const int lane = lane_index();
       auto& of_warps = shared.of_warps[round++ % 2];
       R words[8];
@@ -140,14 +143,15 @@ struct QrPanel {
                          [&](Packet packet) { part += word_in<R>(packet); });
       shared.of_blocks[warp_index()][lane] = part;
       if (warp_index() == warp_count() - 1) {
-        shared.of_blocks[warps][lane] = word_in<R>(mailbox.await(top_slot, mailbox.peek(top_slot)));
+        shared.of_blocks[warps][lane] = word_in<R>(mailbox.await(top_slot));
       }
       sync_block();
       return totals_of(shared.of_blocks);
     }
 
+    /// A narrow row is repeated, so that all lanes have a column.
     static MESHLA_DEVICE R word_of(const V (&row)[slots], int k) {
-      return k < slots ? real_part(row[k % slots]) : imag_part(row[k % slots]);
+      return is_pair<V> && k >= 4 ? imag_part(row[k % slots]) : real_part(row[k % slots]);
     }
 
     static MESHLA_DEVICE R sum_of_rows(const R (&rows)[warps + 1][warp_size]) {
@@ -164,11 +168,12 @@ struct QrPanel {
   /// Calls visit(slab, its part of column j) for the rows that are not in registers.
   template <class Visit>
   MESHLA_DEVICE void for_each_in_memory(int j, bool changes, Visit visit) const {
+    if (width == panel_width<V>) return;
     const int quads = thread_count() / 4;
     const Index all_quads = Index{block_count()} * quads;
     for (Index top = all_quads * held + block_index() * quads * streamed; top < v.rows();
          top += all_quads * streamed) {
-      Slab<V, streamed> slab;
+      Slab<V, streamed, width> slab;
       slab.first = top + thread_index() / 4;
       slab.stride = quads;
       slab.load(v, j);
@@ -188,7 +193,7 @@ struct QrPanel {
   }
 
   /// Brings the sum of sizes in column j near 1, exactly, and returns the exponent that undoes it.
-  MESHLA_DEVICE int normalize(Exchange& exchange, Slab<V, held>& own, const V (&x)[held], V alpha,
+  MESHLA_DEVICE int normalize(Exchange& exchange, Own& own, const V (&x)[held], V alpha,
                               int j) const {
     // The second sum is in a unit so large that it cannot overflow.
     V sums[slots] = {};
@@ -225,7 +230,7 @@ struct QrPanel {
   }
 
   /// What is above the diagonal goes to r, and leaves zeros.
-  MESHLA_DEVICE void store(const Shared& shared, Slab<V, held>& own) const {
+  MESHLA_DEVICE void store(const Shared& shared, Own& own) const {
     const int last = static_cast<int>(v.cols()) - 1;
     const Index i = own.first;
     MESHLA_UNROLL

@@ -6,9 +6,9 @@ namespace meshla::cuda {
 
 /// Some rows of a panel in the registers of four neighbouring lanes, each of which has every fourth
 /// column. The registers rotate after every four steps, so that the current column is in slot 0.
-template <class V, int Rows>
+template <class V, int Rows, int Width>
 struct Slab {
-  static constexpr int width = panel_width<V>;
+  static constexpr int width = Width;
   static constexpr int slots = width / 4;
 
   Index first;

@@ -6,10 +6,11 @@
 namespace meshla::test {
 namespace {
 
-/// One block, a cluster, the whole device, and more rows than its registers hold.
+/// One block, a cluster, the whole device, narrow leaves, and more rows than its registers hold.
 std::vector<Shape> panel_shapes(const std::string& backend) {
-  if (backend == "cuda") return {{400, 70}, {1500, 70}, {7000, 40}, {30000, 35}, {150000, 11}};
-  return {{300, 34}, {700, 5}, {1100, 3}, {2100, 3}, {2700, 9}};
+  if (backend == "cuda")
+    return {{400, 70}, {1500, 70}, {7000, 40}, {30000, 35}, {150000, 19}, {300000, 5}};
+  return {{300, 34}, {700, 11}, {1100, 3}, {2100, 9}, {2700, 9}, {10300, 2}};
 }
 
 template <Scalar T>

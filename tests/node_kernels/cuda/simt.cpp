@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <stdexcept>
@@ -118,6 +119,13 @@ std::uint32_t warp_max(std::uint32_t value) {
   return static_cast<std::uint32_t>(largest);
 }
 
+std::uint32_t ballot(bool vote) {
+  const auto& offers = exchange({vote ? 1.0 : 0.0});
+  std::uint32_t votes = 0;
+  for (int lane = 0; lane < warp_size; ++lane) votes |= offers[lane][0] == 0 ? 0 : 1U << lane;
+  return votes;
+}
+
 void mma(double (&c)[4], double a_upper, double a_lower, double b) {
   const auto& offers = exchange({a_upper, a_lower, b});
   const int row = lane_index() / 4;
@@ -147,6 +155,11 @@ Packet* in_block(Packet* shared, int block) {
   return reinterpret_cast<Packet*>(device.units.at(block).shared.data() + offset);
 }
 
+int leading_zeros(std::uint32_t bits) { return std::countl_zero(bits); }
+float normal_reciprocal(float x) { return 1 / x; }
+double normal_reciprocal(double x) {
+  return std::fpclassify(x) == FP_SUBNORMAL || std::fpclassify(1 / x) == FP_SUBNORMAL ? NAN : 1 / x;
+}
 float reciprocal_root(float x) { return 1 / std::sqrt(x); }
 double reciprocal_root(double x) { return 1 / std::sqrt(x); }
 

@@ -11,11 +11,6 @@ namespace meshla::cuda {
 
 struct Stream::State {
   std::shared_ptr<Backend> host = host::make_backend({});
-
-  template <Scalar T>
-  void gemm(const Product<T>& p, const Mask& mask) const {
-    host->queue().kernels<T>().gemm(p.alpha, p.op_a, p.a, p.op_b, p.b, p.beta, p.c, mask);
-  }
 };
 
 int Stream::multiprocessors() const { return simulated_multiprocessors; }
@@ -31,13 +26,13 @@ void Stream::upload(View<const std::byte> from, View<std::byte> to) {
 }
 
 template <Scalar T>
-void Stream::gemm(const Product<T>& product) {
-  state_.gemm(product, {});
-}
-
-template <std::floating_point T>
-void Stream::syrk(Uplo uplo, const Product<T>& product) {
-  state_.gemm(product, Mask::triangle(uplo));
+void Stream::gemm(const Product<T>& product, Index count, Index step) {
+  for (Index k = 0; k < count; ++k) {
+    const Index first = k * step;
+    const Product<T> p =
+        product.block({first, first + product.c.rows()}, {first, first + product.c.cols()});
+    state_.host->queue().kernels<T>().gemm(p.alpha, p.op_a, p.a, p.op_b, p.b, p.beta, p.c, {});
+  }
 }
 
 }  // namespace meshla::cuda
