@@ -1,6 +1,7 @@
 target_sources(meshla_cli PRIVATE
   bench.cpp
   contender.cpp
+  cusparse_peer.cpp
   ensemble.cpp
   memory_watch.cpp
   mesh_comparison.cpp

@@ -49,7 +49,7 @@ class BenchCommand final : public cli::Command {
                    "Relative residual of krylov and ensemble (default: 1e-10)");
     flags.text(
         "--peers", sparse_peers_,
-        "Of spmv and krylov: eigen, petsc or mkl, with commas (default: those that are found)");
+        "Of spmv and krylov: eigen, petsc, mkl or cusparse, with commas (default: those found)");
     flags.toggle("--no-peer", no_peer_, "Time meshla alone");
     flags.text(
         "--scalapack", libraries_,

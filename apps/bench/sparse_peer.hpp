@@ -72,6 +72,7 @@ class SparsePeer {
 // Each throws a resource error if the library is not there.
 std::unique_ptr<SparsePeer> open_eigen(int threads);
 std::unique_ptr<SparsePeer> open_mkl(int threads);
+std::unique_ptr<SparsePeer> open_cusparse(const Grid& grid);
 
 /// What the module meshla_petsc exports. The caller owns the result.
 extern "C" SparsePeer* meshla_petsc_open(MPI_Comm comm);

@@ -20,6 +20,7 @@ std::unique_ptr<SparsePeer> open_peer(const std::string& name, const Grid& grid)
   std::unique_ptr<SparsePeer> peer;
   void* petsc = nullptr;
   grid.all_or_none([&] {
+    if (name == "cusparse") peer = open_cusparse(grid);
     if (name == "mkl") peer = open_mkl(grid.threads());
 #ifdef MESHLA_HAS_EIGEN
     if (name == "eigen") peer = open_eigen(grid.threads());
@@ -74,12 +75,14 @@ SparseRace::SparseRace(cli::Context& context, Index rounds,
       }()),
       emulated_(grid_.take_modelled().has_value()),
       rounds_(rounds == 0 && emulated_ ? 1 : rounds) {
-  const std::vector<std::string> known{"eigen", "petsc", "mkl"};
-  const bool on_host = grid_.backend().name() == "host";
+  const std::vector<std::string> known{"eigen", "petsc", "mkl", "cusparse"};
+  std::vector<std::string> usual;
+  if (grid_.backend().name() == "host") usual = {"eigen", "petsc", "mkl"};
+  if (grid_.backend().name() == "cuda") usual = {"cusparse"};
   reference::set_blas_threads(grid_.threads());
-  for (const std::string& name : peers.value_or(on_host ? known : std::vector<std::string>{})) {
+  for (const std::string& name : peers.value_or(usual)) {
     require(std::count(known.begin(), known.end(), name) != 0,
-            "unknown peer '{}': expected eigen, petsc or mkl", name);
+            "unknown peer '{}': expected eigen, petsc, mkl or cusparse", name);
     try {
       peers_.push_back(open_peer(name, grid_));
     } catch (const Error& error) {
