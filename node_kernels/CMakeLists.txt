@@ -24,6 +24,14 @@ endif()
 set_source_files_properties(host/tile_kernels.cpp host/sparse/tiles.cpp TARGET_DIRECTORY meshla
   PROPERTIES COMPILE_OPTIONS "${simd_flags};-fno-math-errno;-fvisibility=hidden")
 
+# The CUDA module, which does not link to the library, plans transpositions too.
+add_library(meshla_transposition_plan OBJECT common/cycles.cpp common/transposition_plan.cpp)
+set_target_properties(meshla_transposition_plan PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(meshla_transposition_plan
+  PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src/include)
+target_link_libraries(meshla_transposition_plan PRIVATE fmt::fmt)
+target_sources(meshla PRIVATE $<TARGET_OBJECTS:meshla_transposition_plan>)
+
 add_subdirectory(sunway)
 
 target_sources(meshla PRIVATE cuda/module.cpp)

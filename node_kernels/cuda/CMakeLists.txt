@@ -27,6 +27,8 @@ set_property(TARGET meshla_cuda_kernels PROPERTY COMPILE_OPTIONS
 
 add_library(meshla_cuda MODULE cuda_backend.cpp sparse/layouts.cpp ../common/row_classes.cpp)
 target_link_libraries(meshla_cuda PRIVATE meshla_cuda_runtime meshla_cuda_kernels)
+target_sources(meshla_cuda PRIVATE copy_peer.cpp)
+target_link_libraries(meshla_cuda PRIVATE meshla_transposition_plan)
 install(TARGETS meshla_cuda DESTINATION ${CMAKE_INSTALL_LIBDIR})
 
 set(peers cusolver)

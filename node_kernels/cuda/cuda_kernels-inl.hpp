@@ -8,6 +8,7 @@
 #include "node_kernels/cuda/device/row_swaps.hpp"
 #include "node_kernels/cuda/factorizations.hpp"
 #include "node_kernels/cuda/products.hpp"
+#include "node_kernels/cuda/transposition.hpp"
 
 namespace meshla::cuda {
 
@@ -44,14 +45,14 @@ class CudaKernels final : public Kernels<T> {
     });
   }
 
-  Index transposition_workspace(Index rows, Index cols, Index /*ld*/) const override {
-    return rows * cols * Index{sizeof(T)};
+  Index transposition_workspace(Index rows, Index cols, Index ld) const override {
+    return TranspositionSteps<T>::plan(rows, cols, ld).workspace_bytes;
   }
 
   void transpose_in_place(Op op, View<T> a, std::byte* workspace) override {
-    const View<T> result(reinterpret_cast<T*>(workspace), a.cols(), a.rows());
-    copy(op, a, result, {});
-    copy(Op::none, result, {a.data(), a.cols(), a.rows()}, {});
+    const transposition::Plan plan = TranspositionSteps<T>::plan(a.rows(), a.cols(), a.ld());
+    const TranspositionSteps<T> steps(launcher_, workspace + plan.room_at);
+    transposition::Stages(*this, steps, plan, workspace).run(op, a);
   }
 
   void add(T alpha, View<const T> x, T beta, View<T> y, const Mask& mask) override {

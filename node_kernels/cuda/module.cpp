@@ -35,6 +35,12 @@ std::shared_ptr<Backend> make_backend(const BackendOptions& options) {
   return std::shared_ptr<Backend>(make(options));
 }
 
+void copy_on_device(const void* from, void* to, std::size_t bytes) {
+  static const auto copy = reinterpret_cast<decltype(&meshla_cuda_copy)>(
+      load_function("meshla_cuda", "meshla_cuda_copy"));
+  copy(from, to, bytes);
+}
+
 std::unique_ptr<CusolverPeer> make_cusolver_peer(const CusolverPeer::Task& task) {
   const auto make = reinterpret_cast<decltype(&meshla_cusolver_new_peer)>(
       load_function("meshla_cusolver", "meshla_cusolver_new_peer"));
