@@ -17,7 +17,11 @@ target_sources(meshla PRIVATE
   factor/qr.cpp
   factor/qr_tree.cpp
   factor/reflectors.cpp
-  factor/steps.cpp)
+  factor/steps.cpp
+  transpose/asynchronous.cpp
+  transpose/in_place.cpp
+  transpose/out_of_place.cpp
+  transpose/paging.cpp)
 add_subdirectory(io)
 add_subdirectory(krylov)
 add_subdirectory(solver)

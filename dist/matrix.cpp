@@ -128,7 +128,14 @@ template <Scalar T>
 double Matrix<T>::local_bytes(const Grid& grid, Index rows, Index cols, const Layout& layout) {
   const View<T> local = outline<T>(grid, rows, cols, layout).local();
   if (local.empty()) return 0;
-  return static_cast<double>(local.ld()) * static_cast<double>(local.cols()) * sizeof(T);
+  const double entries = static_cast<double>(local.ld()) * static_cast<double>(local.cols());
+  if (grid.backend().host_accessible()) return entries * sizeof(T);
+  // A device cannot lengthen a block, so the transpose gets its room now if that is little more.
+  const MatrixRef<T> flipped =
+      outline<T>(grid, cols, rows, layout_of(outline<T>(grid, rows, cols, layout)));
+  const double wanted =
+      static_cast<double>(flipped.local().rows()) * static_cast<double>(flipped.local().cols());
+  return (wanted <= entries * 17 / 16 ? std::max(entries, wanted) : entries) * sizeof(T);
 }
 
 template <Scalar T>

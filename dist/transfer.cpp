@@ -4,6 +4,7 @@
 
 #include "dist/messages.hpp"
 #include "dist/parcel.hpp"
+#include "dist/square_tiles.hpp"
 
 namespace meshla {
 namespace {
@@ -20,6 +21,14 @@ void for_each_stretch(const Axis& own, const Axis& other, Visit visit) {
     visit(local, global, length);
     local += length;
   }
+}
+
+/// The usual length of such a stretch.
+Index stretch(const Axis& a, const Axis& b) {
+  const auto block = [](const Axis& axis) {
+    return axis.has_one_owner() ? axis.size() : axis.block();
+  };
+  return std::max<Index>(std::min(block(a), block(b)), 1);
 }
 
 /// This rank's indices of `own`, sorted by the process that holds them on `other`.
@@ -91,17 +100,20 @@ Over broadcast_direction(const Placement& from, const Placement& to) {
   return Over::nothing;
 }
 
+/// to = op(from). Under a transposition, each block of entries is a kernel call of its own.
 template <Scalar T>
 class Exchange {
  public:
-  Exchange(Lane& lane, const ConstMatrixRef<T>& from, const MatrixRef<T>& to,
+  Exchange(Lane& lane, Op op, const ConstMatrixRef<T>& from, const MatrixRef<T>& to,
            const Seats* from_seats = nullptr, const Seats* to_seats = nullptr)
       : lane_(lane),
+        op_(op),
         grid_(to.grid().state()),
         source_(from.local()),
         target_(to.local()),
         from_{from.grid().shape(), from.row_axis(), from.col_axis(), from_seats},
-        to_{to.grid().shape(), to.row_axis(), to.col_axis(), to_seats} {}
+        to_{to.grid().shape(), op == Op::none ? to.row_axis() : to.col_axis(),
+            op == Op::none ? to.col_axis() : to.row_axis(), to_seats} {}
 
   void run() {
     if (from_.is_everywhere()) return copy_own_part();
@@ -131,7 +143,9 @@ class Exchange {
     }
     copy_own_part();
     messages.wait();
-    for (const Parcel<T>& parcel : to_unpack_) parcel.unpack(lane_, target_);
+    for (const Parcel<T>& parcel : to_unpack_) {
+      place(parcel.message, parcel.rows->from_message(), parcel.cols->from_message());
+    }
   }
 
  private:
@@ -142,8 +156,18 @@ class Exchange {
 
   void copy_own_part() const {
     if (source_.empty() || target_.empty()) return;
-    lane_.kernels<T>().copy_runs(source_, staying(from_.rows, to_.rows),
-                                 staying(from_.cols, to_.cols), target_);
+    place(source_, staying(from_.rows, to_.rows), staying(from_.cols, to_.cols));
+  }
+
+  void place(View<const T> entries, std::span<const Run> rows, std::span<const Run> cols) const {
+    if (op_ == Op::none) return lane_.kernels<T>().copy_runs(entries, rows, cols, target_);
+    for (const Run& i : rows) {
+      for (const Run& j : cols) {
+        lane_.kernels<T>().copy(
+            op_, entries.block({i.from, i.from + i.length}, {j.from, j.from + j.length}),
+            target_.block({j.to, j.to + j.length}, {i.to, i.to + i.length}), {});
+      }
+    }
   }
 
   View<T> outgoing(std::pair<int, int> part) {
@@ -157,7 +181,7 @@ class Exchange {
     const std::pair<int, int> part = from_.part(rank);
     if (part.first < 0) return {};
     Parcel<T> parcel{&rows_in_[part.first], &cols_in_[part.second]};
-    if (!parcel.empty() && !parcel.borrow(target_)) {
+    if (!parcel.empty() && (op_ != Op::none || !parcel.borrow(target_))) {
       parcel.allocate(lane_);
       to_unpack_.push_back(parcel);
     }
@@ -165,6 +189,7 @@ class Exchange {
   }
 
   Lane& lane_;
+  Op op_;
   const GridState& grid_;
   View<const T> source_;
   View<T> target_;
@@ -204,26 +229,36 @@ void transfer(Lane& lane, const ConstMatrixRef<T>& from, const MatrixRef<T>& to,
                            from.row_axis().aligned_with(rows) && from.col_axis().aligned_with(cols);
   if (same_places) return lane.kernels<T>().copy(op, from.local(), to.local(), {});
 
-  for_each_tile(
-      to.grid().state(), from.row_axis(), from.col_axis(), rows, cols, [&](Range is, Range js) {
-        const ConstMatrixRef<T> source = from.block(is, js);
-        const MatrixRef<T> target = op_block(op, to, is, js);
-        if (op == Op::none) return Exchange<T>(lane, source, target).run();
-        const Temporaries temporaries(lane);
-        const MatrixRef<T> arrived = temporary<T>(lane, to.grid(), rows.sub(is), cols.sub(js));
-        Exchange<T>(lane, source, arrived).run();
-        lane.kernels<T>().copy(op, arrived.local(), target.local(), {});
-      });
+  const GridState& grid = to.grid().state();
+  if (op == Op::none) {
+    return for_each_tile(grid, from.row_axis(), from.col_axis(), rows, cols,
+                         [&](Range is, Range js) {
+                           Exchange<T>(lane, op, from.block(is, js), to.block(is, js)).run();
+                         });
+  }
+  // Small blocks are put together first, and transposed in one call.
+  const bool by_blocks =
+      stretch(from.row_axis(), rows) >= grid.piece_size() / 128 / stretch(from.col_axis(), cols);
+  for_each_square_tile(grid, from.row_axis(), from.col_axis(), rows, cols, [&](Range is, Range js) {
+    const ConstMatrixRef<T> source = from.block(is, js);
+    const MatrixRef<T> target = to.block(js, is);
+    if (by_blocks) return Exchange<T>(lane, op, source, target).run();
+    const Temporaries temporaries(lane);
+    const MatrixRef<T> arrived = temporary<T>(lane, to.grid(), rows.sub(is), cols.sub(js));
+    Exchange<T>(lane, Op::none, source, arrived).run();
+    lane.kernels<T>().copy(op, arrived.local(), target.local(), {});
+  });
 }
 
 template <Scalar T>
 void transfer(Lane& lane, const ConstMatrixRef<T>& from, const Seats& from_seats,
               const MatrixRef<T>& to, const Seats& to_seats) {
-  for_each_tile(
-      to.grid().state(), from.row_axis(), from.col_axis(), to.row_axis(), to.col_axis(),
-      [&](Range is, Range js) {
-        Exchange<T>(lane, from.block(is, js), to.block(is, js), &from_seats, &to_seats).run();
-      });
+  for_each_tile(to.grid().state(), from.row_axis(), from.col_axis(), to.row_axis(), to.col_axis(),
+                [&](Range is, Range js) {
+                  Exchange<T>(lane, Op::none, from.block(is, js), to.block(is, js), &from_seats,
+                              &to_seats)
+                      .run();
+                });
 }
 
 #define MESHLA_INSTANTIATE(T)                                                                \

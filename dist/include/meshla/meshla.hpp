@@ -14,4 +14,5 @@
 #include "meshla/norms.hpp"
 #include "meshla/solver.hpp"
 #include "meshla/sparse.hpp"
+#include "meshla/transpose.hpp"
 #include "meshla/vector.hpp"

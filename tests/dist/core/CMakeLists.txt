@@ -1,6 +1,6 @@
 meshla_add_test(dist_core_test
   SOURCES axis_test.cpp blas_test.cpp factor_test.cpp grid_test.cpp inverse_test.cpp limits_test.cpp
-          matrix_test.cpp operand.cpp property.cpp
+          matrix_test.cpp operand.cpp property.cpp transpose_test.cpp
   LIBRARIES meshla_test_numerics
   RANKS 7
   TIMEOUT 600)
