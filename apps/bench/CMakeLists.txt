@@ -14,10 +14,11 @@ target_sources(meshla_cli PRIVATE
   sparse_input.cpp
   sparse_product.cpp
   sparse_solve.cpp
+  transposition.cpp
   workload.cpp)
 
 # Apart, so that the rest of the program is compiled without OpenMP and Eigen.
-add_library(meshla_sparse_race OBJECT bandwidth.cpp sparse_race.cpp)
+add_library(meshla_sparse_race OBJECT bandwidth.cpp sparse_race.cpp transposition_rivals.cpp)
 target_link_libraries(meshla_sparse_race
   PRIVATE meshla::meshla fmt::fmt spdlog::spdlog OpenMP::OpenMP_CXX)
 target_link_libraries(meshla_cli PRIVATE meshla_sparse_race)

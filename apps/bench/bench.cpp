@@ -5,6 +5,7 @@
 
 #include "apps/bench/report.hpp"
 #include "apps/bench/sparse_bench.hpp"
+#include "apps/bench/transposition.hpp"
 #include "apps/cli/modelled.hpp"
 #include "src/fail.hpp"
 
@@ -20,7 +21,8 @@ class BenchCommand final : public cli::Command {
 
   void declare(cli::Flags& flags) override {
     flags.text("OP", selection_.ops,
-               "lu, cholesky, qr, solve, gemm, panel, spmv, krylov, ensemble or all; or several, "
+               "lu, cholesky, qr, solve, gemm, panel, transpose, spmv, krylov, ensemble or all; or "
+               "several, "
                "with commas",
                cli::Presence::required);
     flags.text("A", sparse_.source, "A matrix file or generator, for spmv, krylov and ensemble");
@@ -135,7 +137,9 @@ class BenchCommand final : public cli::Command {
             "--trace needs the sunway backend, one operation and one size");
     constexpr Index largest_block = 4096;
     std::vector<Index> peer_blocks = parse_sizes("--peer-nb", peer_blocks_, largest_block);
-    Race race(context, prepare_peers(context, {{}, std::move(peer_blocks), rounds_, trace_}));
+    const Rules rules = prepare_peers(context, {{}, std::move(peer_blocks), rounds_, trace_});
+    if (!problems.empty()) print_columns(context, !rules.libraries.empty() || rules.cusolver);
+    Race race(context, rules);
 
     std::vector<Result> results;
     bool passed = true;
@@ -145,6 +149,7 @@ class BenchCommand final : public cli::Command {
       passed &= results.back().passed();
     }
     print_summaries(context, results);
+    if (selection_.includes("transpose")) passed &= race_transpositions(context, selection_, rules);
     return passed;
   }
 

@@ -110,6 +110,12 @@ Problem Problem::halved() const {
   return half;
 }
 
+bool Selection::includes(const std::string& op) const {
+  const std::vector<std::string> items = split_list(ops);
+  return std::any_of(items.begin(), items.end(),
+                     [&](const auto& item) { return item == op || item == "all"; });
+}
+
 std::vector<Problem> list_problems(const Selection& selection) {
   std::vector<Problem> problems;
   for (const std::string& op : split_list(selection.ops)) {
@@ -118,12 +124,13 @@ std::vector<Problem> list_problems(const Selection& selection) {
       if (op == "all" || op == name_of(routine)) add_routine(selection, routine, problems);
     }
     if (op == "all" || op == "panel") add_panels(selection, problems);
-    require(problems.size() > before,
-            "unknown operation '{}': expected lu, cholesky, qr, solve, gemm, panel, spmv, krylov, "
-            "ensemble or all",
-            op);
+    require(
+        problems.size() > before || op == "transpose",
+        "unknown operation '{}': expected lu, cholesky, qr, solve, gemm, panel, transpose, spmv, "
+        "krylov, ensemble or all",
+        op);
   }
-  require(!problems.empty(), "no operation is named");
+  require(!problems.empty() || selection.includes("transpose"), "no operation is named");
 
   const auto any = [&](auto is) { return std::any_of(problems.begin(), problems.end(), is); };
   require(selection.k == 0 || any([](const Problem& p) { return p.k != 0; }),

@@ -45,6 +45,9 @@ struct Selection {
   cli::ScalarType type{};
   /// Whether the backend is the emulated mesh, which has sweeps of its own.
   bool emulated = false;
+
+  /// Whether `ops` has it, by its name or as one of all.
+  bool includes(const std::string& op) const;
 };
 
 inline constexpr Index largest_size = 1'000'000'000;

@@ -132,9 +132,12 @@ void print_heading(cli::Context& context, const Grid& grid,
     }
   }
   context.print("");
+}
+
+void print_columns(cli::Context& context, bool with_peer) {
   std::string heads = fmt::format(own_columns, "problem", "grid", "nb", "seconds", "GFlop/s",
                                   "peak", "share", "extra MiB", "of A");
-  if (!libraries.empty()) {
+  if (with_peer) {
     heads += fmt::format(peer_columns, "peer", "grid", "nb", "GFlop/s", "ratio");
   }
   context.print(heads + "  check");

@@ -6,10 +6,11 @@
 
 namespace meshla::bench {
 
-/// Says what the peers are, and heads the table.
+/// Says what the peers are.
 void print_heading(cli::Context& context, const Grid& grid,
                    std::span<const reference::Library> libraries);
 
+void print_columns(cli::Context& context, bool with_peer);
 void print_result(cli::Context& context, const Result& result);
 
 /// The geometric mean and the worst of the ratios to the peer: for each operation, for the three

@@ -8,7 +8,8 @@ target_link_libraries(meshla_frame
   PUBLIC meshla::meshla fmt::fmt spdlog::spdlog
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
-add_executable(meshla_cli commands.cpp info.cpp solve.cpp solve_plan.cpp solve_report.cpp)
+add_executable(meshla_cli commands.cpp info.cpp solve.cpp solve_plan.cpp solve_report.cpp
+  transpose.cpp)
 set_target_properties(meshla_cli PROPERTIES OUTPUT_NAME meshla)
 target_link_libraries(meshla_cli PRIVATE meshla_frame)
 

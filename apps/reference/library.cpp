@@ -74,6 +74,8 @@ void bind_routines(const Symbols& symbols, Routines<T>& routines) {
   };
   bind(routines.gemm, "gemm");
   bind(routines.geadd, "geadd");
+  bind(routines.tranu, Complex<T> ? "tranu" : "tran");
+  bind(routines.tranc, Complex<T> ? "tranc" : "tran");
   bind(routines.trsm, "trsm");
   bind(routines.lapiv, "lapiv");
   bind(routines.getrf, "getrf");

@@ -40,6 +40,10 @@ struct Routines {
                Desc, const T* b, Int, Int, Desc, const T& beta, T* c, Int, Int, Desc);
   void (*geadd)(Char op, Int m, Int n, const T& alpha, const T* a, Int, Int, Desc, const T& beta,
                 T* c, Int, Int, Desc);
+  using Tran = void (*)(Int m, Int n, const T& alpha, const T* a, Int, Int, Desc, const T& beta,
+                        T* c, Int, Int, Desc);
+  Tran tranu;
+  Tran tranc;
   void (*trsm)(Char side, Char uplo, Char op, Char diagonal, Int m, Int n, const T& alpha,
                const T* a, Int, Int, Desc, T* b, Int, Int, Desc);
   void (*lapiv)(Char direction, Char swaps, Char vector, Int m, Int n, T* a, Int, Int, Desc,

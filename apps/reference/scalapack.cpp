@@ -98,6 +98,13 @@ void Scalapack<T>::add(T alpha, Op op, const ConstMatrixRef<T>& x, T beta,
 }
 
 template <Scalar T>
+void Scalapack<T>::transpose(Op op, const ConstMatrixRef<T>& from, const MatrixRef<T>& to) const {
+  const auto tran = op == Op::adjoint ? routines_.tranc : routines_.tranu;
+  tran(narrow(to.rows()), narrow(to.cols()), T{1}, from.local().data(), 1, 1, describe(from), T{0},
+       to.local().data(), 1, 1, describe(to));
+}
+
+template <Scalar T>
 void Scalapack<T>::solve_upper(const ConstMatrixRef<T>& a, const MatrixRef<T>& b) const {
   routines_.trsm('L', 'U', 'N', 'N', narrow(b.rows()), narrow(b.cols()), T{1}, a.local().data(), 1,
                  1, describe(a), b.local().data(), 1, 1, describe(b));

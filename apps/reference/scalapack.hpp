@@ -43,6 +43,8 @@ class Scalapack {
                 T beta, const MatrixRef<T>& c) const;
   /// y = alpha op(x) + beta y
   void add(T alpha, Op op, const ConstMatrixRef<T>& x, T beta, const MatrixRef<T>& y) const;
+  /// to = op(from), where op is not none.
+  void transpose(Op op, const ConstMatrixRef<T>& from, const MatrixRef<T>& to) const;
   /// b = inverse(U) b, where U is the upper triangle of `a`.
   void solve_upper(const ConstMatrixRef<T>& a, const MatrixRef<T>& b) const;
 

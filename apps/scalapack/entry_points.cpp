@@ -70,5 +70,11 @@ ENTRY_POINTS(pc, pcun, std::complex<float>)
 ENTRY_POINTS(pz, pzun, std::complex<double>)
 ENTRY_POINT(pcherk, 14, rank_k<std::complex<float>, float>)
 ENTRY_POINT(pzherk, 14, rank_k<std::complex<double>, double>)
+ENTRY_POINT(pstran, 12, tran<float, Op::transpose>)
+ENTRY_POINT(pdtran, 12, tran<double, Op::transpose>)
+ENTRY_POINT(pctranu, 12, tran<std::complex<float>, Op::transpose>)
+ENTRY_POINT(pztranu, 12, tran<std::complex<double>, Op::transpose>)
+ENTRY_POINT(pctranc, 12, tran<std::complex<float>, Op::adjoint>)
+ENTRY_POINT(pztranc, 12, tran<std::complex<double>, Op::adjoint>)
 
 }  // namespace meshla::scalapack

@@ -2,6 +2,7 @@
 
 #include "apps/scalapack/operand.hpp"
 #include "meshla/blas.hpp"
+#include "meshla/transpose.hpp"
 
 // The Level 3 PBLAS, and redistribution. Each routine returns whether it served the call.
 namespace meshla::scalapack {
@@ -63,6 +64,19 @@ bool rank_k(Char uplo, Char trans, Int n, Int k, const Factor& alpha, const T* a
   } else {
     symmetric_rank_k_update<T>(half, alpha, op, source, beta, target);
   }
+  return true;
+}
+
+/// tran and tranu, or with the adjoint, tranc.
+template <Scalar T, Op Flip>
+bool tran(Int m, Int n, const T& alpha, const T* a, Int ia, Int ja, Desc desca, const T& beta, T* c,
+          Int ic, Int jc, Desc descc) {
+  Request request(desca, Request::Family::pblas);
+  const Submatrix sub_a = operated(request, Flip, m, n, ia, ja, desca);
+  const Submatrix sub_c = request.submatrix(m, n, ic, jc, descc);
+  if (!request.accepted()) return false;
+  add_transposed<T>(alpha, Flip, Operand(request.grid(), sub_a, a), beta,
+                    Operand(request.grid(), sub_c, c));
   return true;
 }
 

@@ -4,6 +4,7 @@ target_sources(meshla_cli PRIVATE
   check_lu.cpp
   check_qr.cpp
   check_spmv.cpp
+  check_transpose.cpp
   findings.cpp
   trial.cpp
   validate.cpp)

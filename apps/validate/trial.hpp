@@ -85,5 +85,7 @@ void check_gemm(Trial<T>& trial);
 /// The sparse matrix is read from `source`, unless that is empty.
 template <Scalar T>
 void check_spmv(Trial<T>& trial, const std::string& source);
+template <Scalar T>
+void check_transpose(Trial<T>& trial);
 
 }  // namespace meshla::validate

@@ -11,7 +11,7 @@
 namespace meshla::validate {
 namespace {
 
-const std::vector<std::string> all_ops{"lu", "cholesky", "qr", "gemm", "spmv"};
+const std::vector<std::string> all_ops{"lu", "cholesky", "qr", "gemm", "transpose", "spmv"};
 
 // Odd, and several blocks on each rank of a small grid.
 constexpr Index default_order = 301;
@@ -76,6 +76,7 @@ void run_checks(const std::string& op, const Input& input, Trial<T>& trial) {
   if (op == "qr") check_qr(trial);
   if (op == "gemm") check_gemm(trial);
   if (op == "spmv") check_spmv(trial, input.source);
+  if (op == "transpose") check_transpose(trial);
 }
 
 class ValidateCommand final : public cli::Command {

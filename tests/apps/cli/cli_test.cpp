@@ -357,5 +357,16 @@ TEST_F(Solve, TheExampleRuns) {
   EXPECT_THAT(written(), near({2, 1, 1, 2}));
 }
 
+using Transpose = Solve;
+
+TEST_F(Transpose, WritesTheTransposeOrTheAdjoint) {
+  const std::string a = array("a.mtx", "2 3;1 2;3 4;5 6;7 8;9 10;11 12", "complex");
+  EXPECT_EQ(run_json({"transpose", a, "-o", x}, 0, 3).at("rows"), 3);
+  EXPECT_THAT(written(), testing::ElementsAre(3, 2, 1, 2, 5, 6, 9, 10, 3, 4, 7, 8, 11, 12));
+  EXPECT_EQ(run_meshla({"transpose", x, "-o", x, "--conjugate"}).exit_code, 0);
+  EXPECT_THAT(written(), testing::ElementsAre(2, 3, 1, -2, 3, -4, 5, -6, 7, -8, 9, -10, 11, -12));
+  EXPECT_THAT(error_of({"transpose", a}), HasSubstr("--output"));
+}
+
 }  // namespace
 }  // namespace meshla::test

@@ -83,6 +83,12 @@ void solve_lu(Op op, const ConstMatrixRef<double>& factors, std::span<const Inde
 }
 
 template <>
+void redistribute(const ConstMatrixRef<double>& from, const MatrixRef<double>& to, Op op) {
+  original (&redistribute<double>)(from, to, op);
+  if (fault_is("transpose") && op != Op::none && !to.local().empty()) to.local()(0, 0) += 1;
+}
+
+template <>
 void multiply(double alpha, Op op_a, const ConstMatrixRef<double>& a, Op op_b,
               const ConstMatrixRef<double>& b, double beta, const MatrixRef<double>& c) {
   const double error = fault_is("gemm") && c.cols() > 1 ? 1e-9 : 0;

@@ -72,9 +72,9 @@ void expect_refusal(const std::string& command, int exit_code, const std::string
 
 TEST(Validate, PassesInEveryTypeAndSchedule) {
   const auto records = records_of(run("validate --json --n 23 --nb 4 --grid 2x2", {4}));
-  EXPECT_EQ(pairs_of(records, "op", "type", true).size(), 5 * 4);
-  EXPECT_EQ(pairs_of(records, "op", "schedule", true).size(), 5 * 2);
-  EXPECT_EQ(pairs_of(records, "op", "matrix", true).size(), 4 * 3 + 1);
+  EXPECT_EQ(pairs_of(records, "op", "type", true).size(), 6 * 4);
+  EXPECT_EQ(pairs_of(records, "op", "schedule", true).size(), 6 * 2);
+  EXPECT_EQ(pairs_of(records, "op", "matrix", true).size(), 5 * 3 + 1);
   EXPECT_THAT(pairs_of(records, "op", "variant", true),
               IsSupersetOf({"cholesky: lower", "cholesky: upper", "gemm: A^H B^T", "spmv: by rows",
                             "spmv: block-cyclic"}));
@@ -121,6 +121,7 @@ TEST(Validate, BlamesOnlyTheFaultyRoutine) {
   for (const char* fault : {"spmv", "spmv_nan"}) {
     EXPECT_EQ(failed_checks(fault), (Names{"spmv: y - A x", "spmv: y - A x, ensemble"})) << fault;
   }
+  EXPECT_EQ(failed_checks("transpose"), Names{"transpose: wrong entries, out of place"});
   EXPECT_EQ(pairs_of(validate_with_fault("distributed"), "op", "schedule", false),
             (Names{"lu: distributed", "cholesky: distributed", "qr: distributed"}));
 }
@@ -213,7 +214,9 @@ TEST(Bench, SumsUpSeveralProblems) {
   const auto records = records_of(run(
       "bench all --m 40 --n 40 --type complex-float --uplo upper --json --rounds 1 --peer-nb 16",
       {2}));
-  ASSERT_EQ(records.size(), 6 + 2);
+  ASSERT_EQ(records.size(), 6 + 2 + 1);
+  EXPECT_EQ(records[8].at("op"), "transpose");
+  EXPECT_EQ(records[8].at("peer"), "p?tran");
   double product = 1;
   double worst = INFINITY;
   for (int i = 0; i < 6; ++i) {
@@ -230,6 +233,18 @@ TEST(Bench, TimesTallAndWideMatrices) {
   EXPECT_EQ(outcome.exit_code, 0) << outcome;
   EXPECT_THAT(outcome.out,
               AllOf(testing::ContainsRegex("qr 50x77 .*x  ok"), HasSubstr("over 6 cases")));
+}
+
+TEST(Bench, ChecksATranspositionAndItsRivals) {
+  const auto records = records_of(run("bench transpose --m 1009 --n 360 --rounds 1 --json"));
+  ASSERT_EQ(records.size(), 1);
+  const Json& record = records.front();
+  EXPECT_NEAR(
+      record.at("gbytes_per_second").get<double>() * record.at("seconds").get<double>() * 1e9,
+      2 * 8 * 1009 * 360, 1);
+  EXPECT_TRUE(record.contains("four_stage_seconds") && record.contains("copy_seconds")) << record;
+  const Launch faulty = preloading(FAULTY_MESHLA, 2, "transpose");
+  EXPECT_EQ(records_of(run("bench transpose --n 9 --no-peer --json", faulty), 1).size(), 1);
 }
 
 TEST(Bench, FailsOnAWrongResult) {

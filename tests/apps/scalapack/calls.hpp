@@ -156,6 +156,8 @@ inline const std::map<std::string, std::string> signatures{
     {"trsm", "side uplo trans diag m n alpha A B"},
     {"syrk", "uplo trans n k alpha A beta B"},
     {"herk", "uplo trans n k alpha A beta B"},
+    {"tranc", "m n alpha A beta B"},
+    {"tranu", "m n alpha A beta B"},
     {"gemr2d", "m n A B context"}};
 
 /// The arguments of any routine. B is the second array that it may write, and C one that it reads.
@@ -176,9 +178,10 @@ struct Call {
   int liwork = -1;
 
   std::string symbol() const {
-    const std::string name = !Complex<T> && routine.starts_with("un") ? "or" + routine.substr(2)
-                             : !Complex<T> && routine == "herk"       ? "syrk"
-                                                                      : routine;
+    const std::string name = !Complex<T> && routine.starts_with("un")     ? "or" + routine.substr(2)
+                             : !Complex<T> && routine.starts_with("tran") ? "tran"
+                             : !Complex<T> && routine == "herk"           ? "syrk"
+                                                                          : routine;
     return std::string("p") + "sdcz"[(Complex<T> ? 2 : 0) + (sizeof(Real<T>) == 8 ? 1 : 0)] + name +
            "_";
   }
@@ -246,6 +249,7 @@ std::map<std::string, std::pair<int, int>> array_sizes(const Call<T>& call) {
   if (name == "gemm")
     return {{"A", stored("trans", m, k)}, {"C", stored("transb", k, n)}, {"B", {m, n}}};
   if (name == "syrk" || name == "herk") return {{"A", stored("trans", n, k)}, {"B", {n, n}}};
+  if (name.starts_with("tran")) return {{"A", {n, m}}, {"B", {m, n}}};
   if (name == "trsm") return {{"A", {order, order}}, {"B", {m, n}}};
   if (name == "unmqr") return {{"A", {order, k}}, {"B", {m, n}}};
   if (name == "gels") return {{"A", {m, n}}, {"B", {std::max(m, n), k}}};

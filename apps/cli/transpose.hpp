@@ -1,0 +1,9 @@
+#pragma once
+
+#include "apps/cli/command.hpp"
+
+namespace meshla::cli {
+
+std::unique_ptr<Command> make_transpose_command();
+
+}  // namespace meshla::cli
