@@ -13,12 +13,17 @@ std::shared_ptr<Object> owned(Object* object, PetscErrorCode (*destroy)(Object**
 
 using Matrix = std::shared_ptr<_p_Mat>;
 
-Matrix make_aij(const PeerSystem& system) {
+Mat make_sized(const PeerSystem& system) {
   Mat a = nullptr;
   MatCreate(PETSC_COMM_WORLD, &a);
   MatSetSizes(a, system.rows(), static_cast<int>(system.own_cols.size()), PETSC_DETERMINE,
               PETSC_DETERMINE);
   if (system.in_blocks) MatSetBlockSize(a, PeerSystem::block);
+  return a;
+}
+
+Matrix make_aij(const PeerSystem& system) {
+  Mat a = make_sized(system);
   MatSetType(a, MATAIJ);
   // The one for this number of ranks takes effect.
   for (const auto set : {MatSeqAIJSetPreallocationCSR, MatMPIAIJSetPreallocationCSR}) {
@@ -27,11 +32,39 @@ Matrix make_aij(const PeerSystem& system) {
   return owned(a, MatDestroy);
 }
 
+/// PETSc's own conversion to BAIJ takes minutes for a million rows.
+Matrix make_baij(const PeerSystem& system) {
+  constexpr int side = PeerSystem::block;
+  std::vector<int> own(system.rows() / side);
+  std::vector<int> others(own.size());
+  for (int i = 0; i < system.rows(); i += side) {
+    for (int k = system.starts[i]; k < system.starts[i + 1]; k += side) {
+      const int column = system.columns[k];
+      const bool is_own = system.own_cols.begin <= column && column < system.own_cols.end;
+      ++(is_own ? own : others)[i / side];
+    }
+  }
+  Mat a = make_sized(system);
+  MatSetType(a, MATBAIJ);
+  MatXAIJSetPreallocation(a, side, own.data(), others.data(), nullptr, nullptr);
+  int row = 0;
+  MatGetOwnershipRange(a, &row, nullptr);
+  for (int i = 0; i < system.rows(); ++i, ++row) {
+    const int first = system.starts[i];
+    MatSetValues(a, 1, &row, system.starts[i + 1] - first, system.columns.data() + first,
+                 system.values.data() + first, INSERT_VALUES);
+  }
+  MatAssemblyBegin(a, MAT_FINAL_ASSEMBLY);
+  MatAssemblyEnd(a, MAT_FINAL_ASSEMBLY);
+  return owned(a, MatDestroy);
+}
+
 std::vector<std::pair<std::string, Matrix>> make_formats(const PeerSystem& system) {
   const Matrix aij = make_aij(system);
-  Mat other = nullptr;
-  MatConvert(aij.get(), system.in_blocks ? MATBAIJ : MATSELL, MAT_INITIAL_MATRIX, &other);
-  return {{"AIJ", aij}, {system.in_blocks ? "BAIJ" : "SELL", owned(other, MatDestroy)}};
+  if (system.in_blocks) return {{"AIJ", aij}, {"BAIJ", make_baij(system)}};
+  Mat sliced = nullptr;
+  MatConvert(aij.get(), MATSELL, MAT_INITIAL_MATRIX, &sliced);
+  return {{"AIJ", aij}, {"SELL", owned(sliced, MatDestroy)}};
 }
 
 std::shared_ptr<_p_Vec> wrap(const double* entries, Index count) {
