@@ -132,7 +132,7 @@ void report(const SparseRace& race, cli::Record& record, const Bandwidth& bandwi
             const std::string& prefix, const Runner& runner, double bytes) {
   record.add(prefix + "seconds", runner.score.seconds);
   std::string rate = bandwidth.add_rate(record, prefix, bytes, runner.score.seconds);
-  if (const std::optional<Modelled> modelled = race.model(runner.call)) {
+  if (const std::optional<Modelled>& modelled = runner.modelled) {
     record.add(prefix + "modelled_seconds", modelled->seconds);
     rate += fmt::format("; modelled: {}, {:.1f} GB/s", to_duration(modelled->seconds),
                         bytes / modelled->seconds / 1e9);
@@ -162,10 +162,13 @@ Score time_tall_products(const SparseRace& race, const SparseInput& input, Index
                    update.score.passed && inner.score.passed};
   bandwidth.add_rate(record, "", (2 * columns + 3) * vector, both.seconds);
   bandwidth.add_to(record);
-  cli::add_modelled(record, race.model([&] {
-    update.call();
-    inner.call();
-  }));
+  if (update.modelled && inner.modelled) {
+    const Modelled& a = *update.modelled;
+    const Modelled& b = *inner.modelled;
+    cli::add_modelled(record, Modelled{a.seconds + b.seconds, a.launches + b.launches,
+                                       std::max(a.ldm_peak_bytes, b.ldm_peak_bytes),
+                                       a.dma_bytes + b.dma_bytes, a.rma_bytes + b.rma_bytes});
+  }
   return both;
 }
 
@@ -217,9 +220,9 @@ bool time_solves(const SparseRace& race, const SparseInput& input, const SparseM
       .add("one_by_one_seconds", apart.score.seconds);
   record.add("gain", gain);
   std::string remarks = fmt::format("{:.2f}x the ensemble's time", gain);
-  if (race.emulated()) {
-    const double modelled = race.model(together.call)->seconds;
-    const double modelled_gain = race.model(apart.call)->seconds / modelled;
+  if (together.modelled && apart.modelled) {
+    const double modelled = together.modelled->seconds;
+    const double modelled_gain = apart.modelled->seconds / modelled;
     record.add("solve_modelled_seconds", modelled).add("modelled_gain", modelled_gain);
     remarks += fmt::format("; modelled: {:.2f}x its {}", modelled_gain, to_duration(modelled));
   }

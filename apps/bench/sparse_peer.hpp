@@ -52,6 +52,8 @@ struct Runner {
   /// Whether the result is right. The benchmark sets it.
   std::function<bool()> check = [] { return true; };
   Score score{};
+  /// Of one call, on an emulator.
+  std::optional<Modelled> modelled{};
 };
 
 /// An outside library. Its calls are collective, and its runners must not outlive it.

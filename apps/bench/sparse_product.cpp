@@ -107,7 +107,7 @@ SparseOutcome bench_spmv(const SparseRace& race, const SparseInput& input) {
   bandwidth.add_to(record);
   record.add("gflops", 2e-9 * input.entries / seconds);
   record.add("analysis_seconds", analysis.seconds).add("new_values_seconds", new_values.seconds);
-  if (const std::optional<Modelled> modelled = race.model(meshla.call)) {
+  if (const std::optional<Modelled>& modelled = meshla.modelled) {
     race.print_modelled(record, modelled);
     record.add("modelled_gbytes_per_second", bytes / modelled->seconds / 1e9);
   } else {

@@ -134,21 +134,16 @@ std::unique_ptr<SparseRace::Rivals> SparseRace::enter_peers(const SparseInput& i
   return rivals;
 }
 
-std::optional<Modelled> SparseRace::model(const std::function<void()>& call) const {
-  if (!emulated_) return std::nullopt;
-  grid_.take_modelled();
-  call();
-  return grid_.take_modelled();
-}
-
 void SparseRace::run(const std::string& task,
                      std::initializer_list<std::span<Runner>> groups) const {
   const auto take_turn = [&](Runner& runner) {
     context_.show_progress(fmt::format("{}: {}", task, runner.library));
+    grid_.take_modelled();
     Index runs = 0;
     do {
       time_call(ranks(), runner.call, runner.score);
     } while (!emulated_ && ++runs < runs_per_turn(runner.score.seconds));
+    runner.modelled = grid_.take_modelled();
     runner.fetch();
     runner.score.passed &= ranks().all_reduced(Reduce::min, Index{runner.check()}) == 1;
   };
@@ -191,7 +186,7 @@ cli::Record SparseRace::start_record(const std::string& op, const SparseInput& i
 void SparseRace::print_line(const std::string& what, const Score& score,
                             const std::string& remarks) const {
   context_.print(fmt::format("  {:<16} {:>10}  {}{}", what, to_duration(score.seconds), remarks,
-                             score.passed ? "" : "  FAILED: the result is wrong"));
+                             score.passed ? "" : "  FAILED its check"));
 }
 
 void SparseRace::print_modelled(cli::Record& record,
@@ -232,7 +227,7 @@ SparseOutcome SparseRace::finish(cli::Record& record, const Score& own,
 std::string to_duration(double seconds) {
   if (seconds >= 1) return fmt::format("{:.3f} s", seconds);
   return seconds >= 1e-3 ? fmt::format("{:.3f} ms", seconds * 1e3)
-                         : fmt::format("{:.1f} us", seconds * 1e6);
+                         : fmt::format("{:.2f} us", seconds * 1e6);
 }
 
 }  // namespace meshla::bench

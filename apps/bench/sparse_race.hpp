@@ -43,8 +43,6 @@ class SparseRace {
                                       const Enter& enter) const;
   bool has_peers() const { return !peers_.empty(); }
 
-  /// On an emulator, runs a call once and returns its modelled cost.
-  std::optional<Modelled> model(const std::function<void()>& call) const;
   /// Times the groups in turns, and leaves the fastest of each group first. A group is made of
   /// ways to do one thing, of which slow ones that are clearly beaten get no second turn.
   void run(const std::string& task, std::initializer_list<std::span<Runner>> groups) const;

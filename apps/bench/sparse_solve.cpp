@@ -96,7 +96,7 @@ SparseOutcome bench_krylov(const SparseRace& race, const SparseInput& input,
                               residual, report.ok() ? "" : ": ", report.message));
   race.print_line("an iteration", {each}, bandwidth.add_rate(record, "", bytes, each));
   bandwidth.add_to(record);
-  race.print_modelled(record, race.model(meshla.call));
+  race.print_modelled(record, meshla.modelled);
   return race.finish(record, meshla.score, rivals->runners);
 }
 
