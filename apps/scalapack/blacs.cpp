@@ -1,5 +1,7 @@
 #include "apps/scalapack/blacs.hpp"
 
+#include "dist/grid_state.hpp"
+
 extern "C" {
 void blacs_gridinfo_(const int* context, int* rows, int* cols, int* row, int* col);
 void blacs_get_(const int* context, const int* what, int* value);
@@ -40,6 +42,8 @@ const Grid& grid_of(int context, const Place& place) {
   MPI_Comm_get_attr(comm, key, &grid, &found);
   if (found == 0) {
     grid = new Grid(comm, {.shape = GridShape{place.row.processes, place.col.processes}});
+    // Now, while all ranks are here: a later call may be served on only some of them.
+    grid->state().reserve(0);
     MPI_Comm_set_attr(comm, key, grid);
   }
   return *grid;

@@ -71,10 +71,14 @@ Submatrix Request::locate(int m, int n, int i, int j, const Descriptor& descript
                           const Place& place) {
   const Descriptor::Direction& rows = descriptor.rows;
   const Descriptor::Direction& cols = descriptor.cols;
-  require(descriptor.type == plain_type || family_ == Family::pblas);
-  require(m >= 0 && n >= 0 && i >= 1 && j >= 1 && descriptor.ld >= 1);
-  require(is_regular(rows, place.row) && is_regular(cols, place.col));
-  if (!acceptable_) return {};
+  const bool regular = (descriptor.type == plain_type || family_ == Family::pblas) && m >= 0 &&
+                       n >= 0 && i >= 1 && j >= 1 && is_regular(rows, place.row) &&
+                       is_regular(cols, place.col);
+  require(regular && descriptor.ld >= 1);
+  if (!regular) {
+    on_one_process_ = false;
+    return {};
+  }
   require(m == 0 || n == 0 || (i - 1 <= rows.size - m && j - 1 <= cols.size - n));
   require(descriptor.ld >= whole_axis(rows, rows.size, place.row).local_size() ||
           whole_axis(cols, cols.size, place.col).local_size() == 0);
@@ -90,7 +94,15 @@ Submatrix Request::submatrix(int m, int n, int i, int j, const int* descriptor) 
          {direction.size, direction.first_block, direction.block, direction.source})
       note(value);
   }
-  return locate(m, n, i, j, parsed, place_);
+  const Submatrix sub = locate(m, n, i, j, parsed, place_);
+  on_one_process_ =
+      on_one_process_ && sub.rows.axis.has_one_owner() && sub.cols.axis.has_one_owner();
+  if (on_one_process_) {
+    const std::pair holder(sub.rows.axis.owner(0), sub.cols.axis.owner(0));
+    on_one_process_ = holder == holder_.value_or(holder);
+    holder_ = holder;
+  }
+  return sub;
 }
 
 std::optional<Submatrix> Request::foreign_submatrix(int m, int n, int i, int j,
@@ -112,10 +124,13 @@ bool Request::workspace(std::initializer_list<Workspace> arrays) {
 bool Request::accepted() {
   if (!in_grid_) return false;
   grid_ = &grid_of(context_, place_);
+  // The PBLAS send no message then, so no rank depends on what another does with the call.
+  if (family_ == Family::pblas && on_one_process_) return acceptable_;
   // The least and the greatest fingerprint are equal only if all are.
   const auto fingerprint = static_cast<Index>(fingerprint_ >> 1);
-  std::array<Index, 3> least{acceptable_ ? 1 : 0, fingerprint, -fingerprint};
+  std::array<Index, 4> least{acceptable_ ? 1 : 0, fingerprint, -fingerprint, first_zero_};
   grid_->state().all().all_reduce<Index>(Reduce::min, least);
+  first_zero_ = least[3];
   return least[0] == 1 && least[1] == -least[2];
 }
 

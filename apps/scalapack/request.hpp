@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -103,7 +104,13 @@ class Request {
   /// Whether meshla serves the call. The ranks of the grid decide together.
   bool accepted();
 
+  /// A zero on the diagonal, of which all ranks hear as they decide. That saves a message.
+  void note_zero(Index column) { first_zero_ = std::min(first_zero_, column); }
+
   /// For an accepted call.
+  std::optional<Index> first_zero() const {
+    return first_zero_ != Breakdown::none ? std::optional(first_zero_) : std::nullopt;
+  }
   const Grid& grid() const { return *grid_; }
   GridShape shape() const { return {place_.row.processes, place_.col.processes}; }
   const Place& place() const { return place_; }
@@ -117,6 +124,10 @@ class Request {
   bool in_grid_ = false;
   bool acceptable_ = true;
   std::uint64_t fingerprint_ = 1;
+  /// Whether one process holds all the submatrices so far, and which.
+  bool on_one_process_ = true;
+  std::optional<std::pair<int, int>> holder_;
+  Index first_zero_ = Breakdown::none;
   const Grid* grid_ = nullptr;
 };
 

@@ -176,12 +176,19 @@ bool trtrs(Char uplo, Char trans, Char diag, Int n, Int nrhs, const T* a, Int ia
   const Triangle triangle{request.uplo(uplo), request.op(trans), request.diagonal(diag)};
   const Submatrix sub_a = square_matrix(request, n, ia, ja, desca);
   const Submatrix sub_b = right_hand_sides(request, sub_a, nrhs, ib, jb, descb);
+  if (request.acceptable() && nrhs > 0 && triangle.diagonal == Diagonal::stored) {
+    const Axis& cols = sub_a.cols.axis;
+    for_each_own_step(sub_a.rows, n, [&](Index step, Index row) {
+      if (cols.owner(step) != cols.self()) return;
+      if (a[row + (sub_a.cols.first_local + cols.local_index(step)) * sub_a.ld] == T(0))
+        request.note_zero(step);
+    });
+  }
   if (!request.accepted()) return false;
-  const Operand matrix(request.grid(), sub_a, a);
-  info = nrhs == 0 || triangle.diagonal == Diagonal::unit ? 0
-                                                          : as_info(first_zero_on_diagonal(matrix));
+  const Grid& grid = request.grid();
+  info = as_info(request.first_zero());
   if (info == 0)
-    solve_triangular(Side::left, triangle, 1, matrix, Operand(request.grid(), sub_b, b));
+    solve_triangular(Side::left, triangle, 1, Operand(grid, sub_a, a), Operand(grid, sub_b, b));
   return true;
 }
 
