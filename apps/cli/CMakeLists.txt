@@ -13,7 +13,7 @@ add_executable(meshla_cli commands.cpp info.cpp solve.cpp solve_plan.cpp solve_r
 set_target_properties(meshla_cli PROPERTIES OUTPUT_NAME meshla)
 target_link_libraries(meshla_cli PRIVATE meshla_frame)
 
-# Neither is on any timed path, and optimizing their libraries doubles the time to compile them.
-set_source_files_properties(command_line.cpp record.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# It is on no timed path, and optimizing CLI11 doubles the time to compile it.
+set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 install(TARGETS meshla_cli)

@@ -24,7 +24,7 @@ class TypedResident : public Resident {
         solver_(cli::make_solver<T>(std::move(a), plan)),
         modelled_(grid.take_modelled()) {}
 
-  bool ok() const override { return solver_.report().ok(); }
+  const Report& report() const override { return solver_.report(); }
 
   cli::Record describe() const override {
     return cli::to_record(grid_, plan_, {solver_.report(), {}, modelled_});

@@ -16,9 +16,8 @@ class Resident {
 
   virtual ~Resident() = default;
 
-  /// Whether it can serve solves.
-  virtual bool ok() const = 0;
-  /// The report of its factorization.
+  /// About its factorization.
+  virtual const Report& report() const = 0;
   virtual cli::Record describe() const = 0;
   /// On all ranks together.
   virtual Index bytes_held() const = 0;

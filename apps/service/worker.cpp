@@ -57,7 +57,7 @@ Outcome Worker::load(Job& job) {
     const cli::Plan plan = cli::make_plan(io::describe(reader.header()), job.settings);
     catalog_.require_room_for_matrix(job.name, plan.bytes());
     Held held{Resident::load(context_, grid_for(plan), plan, reader)};
-    if (!held.matrix->ok()) return {HttpCode::unprocessable, held.matrix->describe()};
+    if (!held.matrix->report().ok()) return {HttpCode::unprocessable, held.matrix->describe()};
     held.bytes = held.matrix->bytes_held();
     catalog_.require_room_for_matrix(job.name, static_cast<double>(held.bytes));
     return {HttpCode::ok, enter(job.name, held_[job.name] = std::move(held))};
@@ -68,9 +68,10 @@ Outcome Worker::load(Job& job) {
 
 // A solve that falls back to another method leaves that one's factors for the next.
 void Worker::solve(std::span<Job> jobs, Held& held) {
+  const Method method = held.matrix->report().method;
   held.matrix->solve(jobs, catalog_);
-  held.bytes = held.matrix->bytes_held();
-  enter(jobs.front().name, held);
+  const Index bytes = std::exchange(held.bytes, held.matrix->bytes_held());
+  if (bytes != held.bytes || method != held.matrix->report().method) enter(jobs.front().name, held);
 }
 
 cli::Record Worker::enter(const std::string& name, const Held& held) {

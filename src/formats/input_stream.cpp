@@ -10,7 +10,7 @@
 namespace meshla::formats {
 
 InputStream::InputStream(ByteSource source, double size)
-    : source_(std::move(source)), size_bound_(size), buffer_(longest_line) {
+    : source_(std::move(source)), size_bound_(size) {
   if (peek(gzip_magic.size()) != gzip_magic) return;
   source_ = gunzip(buffered(), std::move(source_));
   size_bound_ *= largest_gzip_ratio;
@@ -23,9 +23,9 @@ InputStream InputStream::open(const std::string& path) {
 }
 
 bool InputStream::refill() {
-  std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
+  std::memmove(buffer_.get(), buffer_.get() + begin_, end_ - begin_);
   end_ -= std::exchange(begin_, 0);
-  const std::size_t count = source_(std::span(buffer_).subspan(end_));
+  const std::size_t count = source_({buffer_.get() + end_, longest_line - end_});
   end_ += count;
   return count > 0;
 }

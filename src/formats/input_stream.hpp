@@ -3,10 +3,10 @@
 #include <cstddef>
 #include <functional>
 #include <limits>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace meshla::formats {
 
@@ -35,12 +35,13 @@ class InputStream {
   std::size_t read(std::span<char> to);
 
  private:
-  std::string_view buffered() const { return {buffer_.data() + begin_, end_ - begin_}; }
+  std::string_view buffered() const { return {buffer_.get() + begin_, end_ - begin_}; }
   bool refill();
 
   ByteSource source_;
   double size_bound_;
-  std::vector<char> buffer_;
+  /// Not cleared, so that a short stream touches little of it.
+  std::unique_ptr<char[]> buffer_ = std::make_unique_for_overwrite<char[]>(longest_line);
   std::size_t begin_ = 0;
   std::size_t end_ = 0;
 };
