@@ -1,15 +1,15 @@
 #pragma once
 
 #include <fmt/format.h>
-#include <semaphore.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
-#include <ctime>
+#include <new>
 #include <random>
 #include <thread>
 
+#include "apps/service/semaphore.hpp"
 #include "dist/communicator.hpp"
 #include "src/shared_memory.hpp"
 
@@ -23,11 +23,11 @@ class Doorbell {
   /// Collective.
   Doorbell(MPI_Comm comm, bool share_memory) : comm_(Communicator::duplicate(comm)) {
     if (!share_memory || comm_.size() == 1) return;
-    const std::size_t bytes = comm_.size() * sizeof(sem_t);
+    const std::size_t bytes = comm_.size() * sizeof(Semaphore);
     std::string name = fmt::format("/meshla-bell-{}-{:x}", getpid(), std::random_device()());
     if (comm_.rank() == 0) {
       bells_ = shared_memory::create(name, bytes);
-      for (int rank = 0; bells_ && rank < comm_.size(); ++rank) sem_init(bell(rank), 1, 0);
+      for (int rank = 0; bells_ && rank < comm_.size(); ++rank) new (bell(rank)) Semaphore();
     }
     comm_.broadcast(name, 0);
     if (comm_.rank() != 0) bells_ = shared_memory::open(name, bytes);
@@ -37,7 +37,7 @@ class Doorbell {
 
   void broadcast(std::span<std::byte> message) const {
     for (int rank = 1; comm_.rank() == 0 && bells_ && rank < comm_.size(); ++rank) {
-      sem_post(bell(rank));
+      bell(rank)->post();
     }
     Requests requests;
     comm_.start_broadcast(message, 0, requests);
@@ -46,16 +46,11 @@ class Doorbell {
   }
 
  private:
-  sem_t* bell(int rank) const { return reinterpret_cast<sem_t*>(bells_.get()) + rank; }
+  Semaphore* bell(int rank) const { return reinterpret_cast<Semaphore*>(bells_.get()) + rank; }
 
   void sleep_until_rung(Requests& requests) const {
-    for (;;) {
-      timespec until{};
-      clock_gettime(CLOCK_REALTIME, &until);
-      ++until.tv_sec;
-      if (sem_timedwait(bell(comm_.rank()), &until) == 0) return;
-      requests.test();  // MPI may have left some of the last job's messages to deliver.
-    }
+    // MPI may have left some of the last job's messages to deliver.
+    while (!bell(comm_.rank())->wait_for(std::chrono::milliseconds(200))) requests.test();
   }
 
   static void sleep_until_done(Requests& requests) {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <semaphore.h>
-
 #include <algorithm>
 #include <atomic>
 #include <list>
@@ -9,6 +7,7 @@
 #include <vector>
 
 #include "apps/service/job.hpp"
+#include "apps/service/semaphore.hpp"
 
 namespace meshla::service {
 
@@ -29,7 +28,7 @@ class JobQueue {
     ~Place() {
       const std::scoped_lock lock(queue_.mutex_);
       queue_.admitted_.erase(entry_);
-      if (queue_.closed_) sem_post(&queue_.changed_);
+      if (queue_.closed_) queue_.changed_.post();
     }
 
    private:
@@ -37,10 +36,7 @@ class JobQueue {
     std::list<Admitted>::iterator entry_;
   };
 
-  explicit JobQueue(Index places) : places_(places) { sem_init(&changed_, 0, 0); }
-  JobQueue(const JobQueue&) = delete;
-  JobQueue& operator=(const JobQueue&) = delete;
-  ~JobQueue() { sem_destroy(&changed_); }
+  explicit JobQueue(Index places) : places_(places) {}
 
   /// Nothing if the queue is full or closed.
   std::optional<Place> admit(const Job& job) {
@@ -56,15 +52,13 @@ class JobQueue {
       const std::scoped_lock lock(mutex_);
       if (!abandoned_) waiting_.push_back(std::move(job));
     }
-    sem_post(&changed_);
+    changed_.post();
   }
 
   /// Sleeps until there is a job. With a solve come the others that wait for the same matrix.
   /// Empty once the queue is closed and every request that had a place is done.
   std::vector<Job> take() {
-    for (;; sem_wait(&changed_)) {
-      while (sem_trywait(&changed_) == 0) {
-      }
+    for (;; changed_.wait_for(std::chrono::hours(1))) {
       const std::scoped_lock lock(mutex_);
       if (!waiting_.empty()) return take_batch();
       if (closed_ && admitted_.empty()) return {};
@@ -74,7 +68,7 @@ class JobQueue {
   /// Admits no more. A signal handler may call this.
   void close() {
     closed_ = true;
-    sem_post(&changed_);
+    changed_.post();
   }
 
   /// Nobody will take jobs any more, so their promises are broken.
@@ -123,7 +117,7 @@ class JobQueue {
 
   Index places_;
   mutable std::mutex mutex_;
-  sem_t changed_{};
+  Semaphore changed_;
   std::atomic<bool> closed_ = false;
   bool abandoned_ = false;
   std::list<Admitted> admitted_;

@@ -1,11 +1,11 @@
 // Measures a running service against the library; docs/service.md has the method.
 // Start it as the service was started, on the same node: mpirun -np 2 service_bench SOCKET [N]
 #include <algorithm>
+#include <atomic>
 #include <filesystem>
 #include <fstream>
 #include <future>
-#include <numeric>
-#include <sstream>
+#include <iterator>
 
 #include "apps/service/doorbell.hpp"
 #include "meshla/io.hpp"
@@ -98,19 +98,22 @@ void measure_throughput(const std::string& socket, const std::string& b) {
   constexpr double seconds = 3;
   for (const int clients : {1, 16}) {
     const double start = now();
-    std::vector<std::future<int>> counts(clients);
-    for (auto& count : counts) {
-      count = std::async(std::launch::async, [&] {
-        int solves = 0;
-        for (Client client(socket); now() < start + seconds; ++solves) {
-          checked(client.request(solve_line, b));
-        }
-        return solves;
-      });
-    }
-    int solves = 0;
-    for (auto& count : counts) solves += count.get();
-    fmt::print("throughput: {:2} clients, {:.0f} solves/s\n", clients, solves / (now() - start));
+    std::atomic<int> solves = 0;
+    std::atomic<double> batches = 0;
+    std::atomic<double> solving = 0;
+    const auto keep_solving = [&] {
+      for (Client client(socket); now() < start + seconds; ++solves) {
+        const std::string report = checked(client.request(solve_line, b)).head;
+        batches += 1 / number_after("batch", report);
+        solving += number_after("seconds", report) / number_after("batch", report);
+      }
+    };
+    std::vector<std::future<void>> threads(clients);
+    for (auto& thread : threads) thread = std::async(std::launch::async, keep_solving);
+    for (auto& thread : threads) thread.get();
+    fmt::print(
+        "throughput: {:2} clients, {:.0f} solves/s, in batches of {:.1f} that take {:.1f} ms\n",
+        clients, solves / (now() - start), solves / batches, 1e3 * solving / batches);
   }
 }
 

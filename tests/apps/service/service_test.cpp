@@ -339,6 +339,17 @@ TEST_F(Service, RefusesPastItsLimitsWithoutWaitingForTheBody) {
   EXPECT_EQ(service.metric(R"(requests_total{route="load",code="429"})"), 1);
 }
 
+TEST_F(Service, KeepsNoDenseFallbackPastItsMemoryLimit) {
+  const RunningService& service = start({"--max-memory", "4M"});
+  constexpr int n = 5001;
+  std::string diagonal = fmt::format("coordinate real general;{0} {0} {0}", n);
+  for (int i = 1; i <= n; ++i) diagonal += fmt::format(";{0} {0} 4", i);
+  expect_json(put("a?max-iterations=0", mtx(diagonal)), 200);
+  EXPECT_THAT(from_npy(solve("a", to_npy(Numbers(n, 4), "5001,")).body), near(Numbers(n, 1)));
+  expect_json(put("b", two), 200);
+  EXPECT_LT(service.metric("memory_bytes"), 4 << 20);
+}
+
 TEST_F(Service, AnswersMistakesInJson) {
   const RunningService& service = start();
   for (const std::string& name :
