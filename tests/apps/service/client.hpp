@@ -80,7 +80,8 @@ class Client {
   }
 
   bool fill() {
-    const ssize_t count = ::recv(socket_.get(), buffer_.data(), buffer_.size(), 0);
+    const ssize_t count = service::uninterrupted(
+        [&] { return ::recv(socket_.get(), buffer_.data(), buffer_.size(), 0); });
     if (count > 0) unread_.append(buffer_.data(), static_cast<std::size_t>(count));
     return count > 0;
   }

@@ -344,8 +344,10 @@ TEST_F(Service, KeepsNoDenseFallbackPastItsMemoryLimit) {
   constexpr int n = 5001;
   std::string diagonal = fmt::format("coordinate real general;{0} {0} {0}", n);
   for (int i = 1; i <= n; ++i) diagonal += fmt::format(";{0} {0} 4", i);
-  expect_json(put("a?max-iterations=0", mtx(diagonal)), 200);
-  EXPECT_THAT(from_npy(solve("a", to_npy(Numbers(n, 4), "5001,")).body), near(Numbers(n, 1)));
+  expect_json(put("a?max-iterations=0&precision=single", mtx(diagonal)), 200);
+  const Reply reply = solve("a", mtx("coordinate real general;5001 1 1;1 1 2"));
+  EXPECT_THAT(reply.body, StartsWith(mtx("array real general;5001 1;0.5;0")));
+  EXPECT_EQ(json::parse(reply.header("Meshla-Report")).at("method"), "cholesky");
   expect_json(put("b", two), 200);
   EXPECT_LT(service.metric("memory_bytes"), 4 << 20);
 }
