@@ -84,7 +84,8 @@ void solve_lu(Op op, const ConstMatrixRef<double>& factors, std::span<const Inde
 
 template <>
 void redistribute(const ConstMatrixRef<double>& from, const MatrixRef<double>& to, Op op) {
-  original (&redistribute<double>)(from, to, op);
+  using Copy = void(const ConstMatrixRef<double>&, const MatrixRef<double>&, Op);
+  original<Copy> (&redistribute<double>)(from, to, op);
   if (fault_is("transpose") && op != Op::none && !to.local().empty()) to.local()(0, 0) += 1;
 }
 
