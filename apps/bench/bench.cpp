@@ -119,6 +119,9 @@ class BenchCommand final : public cli::Command {
       // The tall matrix of an ensemble may be named by its two sides.
       if (!has_dense && has("ensemble") && sparse_.orders.size() == 1 && sparse_.columns == 0) {
         sparse_.columns = sparse_.orders.front();
+      } else {
+        require(sparse_.orders.empty() || sparse_.orders == std::vector{selection_.m},
+                "a generated sparse matrix is square, so --m and --n must agree");
       }
       sparse_.orders = {selection_.m};
     }

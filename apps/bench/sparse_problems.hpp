@@ -12,7 +12,7 @@ namespace meshla::bench {
 SparseOutcome bench_spmv(const SparseRace& race, const SparseInput& input);
 /// These two need a tolerance.
 SparseOutcome bench_krylov(const SparseRace& race, const SparseInput& input,
-                           const SolverOptions& how);
+                           const SolverOptions& asked);
 SparseOutcome bench_ensemble(const SparseRace& race, const SparseInput& input,
                              const SolverOptions& how, Index samples, Index columns);
 
