@@ -94,7 +94,7 @@ void arrange_diagonals(const Pattern& pattern, Index top, const Batch& batch,
 Analysis::Analysis(const Pattern& pattern, Index samples, Index scalar_bytes, const Team& team)
     : team_(team) {
   layout_.samples = samples;
-  layout_.long_vectors = pattern.cols * scalar_bytes > longest_in_cache;
+  layout_.long_vectors = pattern.cols * samples * scalar_bytes > longest_in_cache;
   try {
     cut_windows(pattern);
     plan(pattern);

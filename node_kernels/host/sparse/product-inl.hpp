@@ -28,9 +28,11 @@ struct Operands {
   const NarrowIndex* rows;
   const T* x;
   T* out;
+  /// Unless null, diagonals and ensembles also stream their results here.
+  T* copy;
   /// Prefetches go to x_ahead[indices[lead]].
   const T* x_ahead;
-  Index lead;
+  Index lead = 64;
 };
 
 /// Wide indices may point anywhere, so x is asked for in advance.
@@ -68,9 +70,16 @@ HWY_INLINE void in_two_streams(Index groups, Body body) {
   if (groups % 2 != 0) body(groups - 1, 0, std::integral_constant<int, 1>{});
 }
 
-/// Also streams the results to `copy`, unless that is null.
+template <int Count, Scalar T, class I>
+HWY_INLINE void put(const Sums<T, Count>& sums, const Operands<T, I>& p, Index first) {
+  sums.visit([&](int k, auto sum) MESHLA_SIMD_LAMBDA {
+    Lanes<T, Count>::store(sum, p.out + first + k);
+    if (p.copy != nullptr) Lanes<T, Count>::stream(sum, p.copy + first + k);
+  });
+}
+
 template <Scalar T>
-HWY_NOINLINE void multiply_diagonals(Operands<T, LocalIndex> p, T* copy) {
+HWY_NOINLINE void multiply_diagonals(Operands<T, LocalIndex> p) {
   constexpr int height = diagonals_height;
   using L = Lanes<T, height>;
   in_two_streams(p.groups, [&](Index group, Index gap, auto count) MESHLA_SIMD_LAMBDA {
@@ -86,13 +95,7 @@ HWY_NOINLINE void multiply_diagonals(Operands<T, LocalIndex> p, T* copy) {
         });
       });
     }
-    unrolled<n>([&](int g) MESHLA_SIMD_LAMBDA {
-      const Index row = (group + g * gap) * height;
-      sums[g].visit([&](int k, auto sum) MESHLA_SIMD_LAMBDA {
-        L::store(sum, p.out + row + k);
-        if (copy != nullptr) L::stream(sum, copy + row + k);
-      });
-    });
+    unrolled<n>([&](int g) MESHLA_SIMD_LAMBDA { put(sums[g], p, (group + g * gap) * height); });
   });
 }
 
@@ -163,12 +166,15 @@ HWY_NOINLINE void multiply_rows(Operands<T, I> p) {
 
 template <int Samples, Scalar T, class I>
 HWY_NOINLINE void multiply_ensemble_rows(Operands<T, I> p) {
-  for (Index group = 0; group < p.groups; ++group) {
+  const Index half = ceil_div(p.groups, 2);
+  for (Index turn = 0; turn < p.groups; ++turn) {
+    // Two streams again, a row of each in turn.
+    const Index group = turn / 2 + turn % 2 * half;
     Sums<T, Samples> sums;
-    for (Index step = 0; step < p.length; ++step, p.values += Samples) {
-      sums.add(p.values, p.x + Index{*p.indices++} * Samples);
+    for (Index k = group * p.length; k < (group + 1) * p.length; ++k) {
+      sums.add(p.values + k * Samples, p.x + Index{p.indices[k]} * Samples);
     }
-    sums.store(p.out + p.rows[group] * Samples);
+    put(sums, p, p.rows[group] * Samples);
   }
 }
 
@@ -182,43 +188,43 @@ HWY_INLINE void multiply_gathering(Form form, Index samples, const Operands<T, I
   multiply_ensemble_rows<32>(p);
 }
 
-/// out = A x on the rows of one window. `copy` is for one that has only diagonals.
+/// out = A x on the rows of one window.
 template <Scalar T>
 void multiply_window(const SparseProduct<T>& product, const Window& window, T* out, T* copy) {
   const Layout& layout = *product.layout;
   Position at = window.start;
   for (const Batch& batch : layout.batches_of(window)) {
     const Index top = window.rows.begin + batch.first;
-    const auto operands = [&]<class I>(const I* indices, Index first_column, T* first_row) {
-      return Operands<T, I>{batch.groups,
-                            batch.length,
-                            product.values + at.values * layout.samples,
-                            indices,
-                            &layout.listed_rows[top],
-                            product.x + first_column * layout.samples,
-                            first_row,
-                            product.x,
-                            64};
+    const Index offset = batch.form == Form::diagonals ? batch.first : 0;
+    const auto operands = [&]<class I>(const I* indices, Index first_column) {
+      return Operands<T, I>{.groups = batch.groups,
+                            .length = batch.length,
+                            .values = product.values + at.values * layout.samples,
+                            .indices = indices,
+                            .rows = &layout.listed_rows[top],
+                            .x = product.x + first_column * layout.samples,
+                            .out = out + offset,
+                            .copy = copy == nullptr ? nullptr : copy + offset,
+                            .x_ahead = product.x};
     };
     const LocalIndex* const wide = &layout.wide[at.wide];
     if (batch.form == Form::diagonals) {
-      multiply_diagonals(operands(wide, top, out + batch.first),
-                         copy == nullptr ? nullptr : copy + batch.first);
+      multiply_diagonals(operands(wide, top));
     } else if (batch.form == Form::blocks) {
       with_constant<block_side>(batch.width, [&](auto width) MESHLA_SIMD_LAMBDA {
-        multiply_blocks<decltype(width)::value>(operands(wide, 0, out), batch.height);
+        multiply_blocks<decltype(width)::value>(operands(wide, 0), batch.height);
       });
     } else if (window.reach == Reach::staged) {
-      Operands<T, LocalIndex> staged = operands(wide, 0, out);
+      Operands<T, LocalIndex> staged = operands(wide, 0);
       staged.x = product.stage;
       staged.x_ahead = product.stage + 2 * line<T>;
       staged.lead = 0;
       multiply_gathering(batch.form, 1, staged);
     } else if (window.reach == Reach::near) {
       multiply_gathering(batch.form, layout.samples,
-                         operands(&layout.narrow[at.narrow], window.base, out));
+                         operands(&layout.narrow[at.narrow], window.base));
     } else {
-      multiply_gathering(batch.form, layout.samples, operands(wide, 0, out));
+      multiply_gathering(batch.form, layout.samples, operands(wide, 0));
     }
     at = window.after(batch, at);
   }
@@ -238,8 +244,8 @@ void multiply(const SparseProduct<T>& product, Range windows, T* scratch) {
     const Window& window = product.layout->windows[w];
     const Index first = window.rows.begin * samples;
     const Range entries{0, window.rows.size() * samples};
-    const bool streamed =
-        past_cache && product.layout->batches_of(window).back().form == Form::diagonals;
+    const Form last = product.layout->batches_of(window).back().form;
+    const bool streamed = past_cache && (samples > 1 || last == Form::diagonals);
     T* const out = plain && !streamed ? product.y + first : scratch;
     multiply_window(product, window, out, streamed ? product.y + first : nullptr);
     if (probe.with != nullptr) add_dot<T>({probe.with + first, out}, entries, totals);
