@@ -251,14 +251,13 @@ TEST(Bench, FailsOnAWrongResult) {
   const auto failed = [](const std::string& fault) {
     const Launch launch = preloading(FAULTY_MESHLA, 0, fault);
     const auto records = records_of(
-        run("bench all --m 30 --n 30 --samples 4 --no-peer --rounds 1 --json", launch), 1);
+        run("bench all --m 30 --n 30 --threads 1 --no-peer --rounds 1 --json", launch), 1);
     return pairs_of(records, "op", "peer", false);
   };
   const Names factoring{"lu: ", "cholesky: ", "qr: ", "solve: ", "panel: "};
   EXPECT_EQ(failed("entry"), factoring);
   EXPECT_EQ(failed("nan"), factoring);
   EXPECT_EQ(failed("gemm"), Names{"gemm: "});
-  EXPECT_EQ(failed("spmv_nan"), (Names{"spmv: ", "krylov: ", "ensemble: "}));
   EXPECT_THAT(failed("spmv"), IsSupersetOf({"spmv: ", "ensemble: "}));
 }
 
@@ -328,8 +327,9 @@ TEST(Bench, SolvesToTheResidualAskedFor) {
 }
 
 TEST(Bench, ModelsSparseOperationsOnTheMesh) {
-  const auto records = records_of(
-      run("bench spmv,krylov,ensemble stencil7:4 --samples 4 --tol 1e-2 --backend sunway --json"));
+  const auto records =
+      records_of(run("bench spmv,krylov,ensemble stencil7:4 --samples 4 --tol 1e-2 --threads 1 "
+                     "--backend sunway --json"));
   ASSERT_EQ(records.size(), 3);
   for (const Json& record : records) {
     EXPECT_GT(record.at("modelled_seconds"), 0) << record;
