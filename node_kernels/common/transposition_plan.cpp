@@ -24,7 +24,8 @@ struct Direction {
 
 /// By rising tile size.
 std::vector<Option> options(Direction d, Index entry_bytes, const Limits& limits) {
-  const Index most_peeled = std::max(d.size / 200, limits.tile_bytes / 4 / entry_bytes / d.across);
+  const Index most_peeled =
+      std::max(d.size / 200, limits.fast_tile_bytes / 4 / entry_bytes / d.across);
   const auto priced = [&](Index core, Index tile) -> Option {
     const Index run_bytes = tile * entry_bytes;
     const Index overhead =
@@ -48,15 +49,14 @@ std::vector<Option> options(Direction d, Index entry_bytes, const Limits& limits
   return all;
 }
 
-std::pair<Division, Division> choose_tiles(Index rows, Index cols, Index ld, Index entry_bytes,
-                                           const Limits& limits) {
-  const Index room = limits.tile_bytes / entry_bytes;
-  // A matrix no larger than a tile is peeled off whole.
-  if (rows * cols <= room) return {};
-  const std::vector<Option> widths = options({cols, cols, rows}, entry_bytes, limits);
-  const std::vector<Option> heights = options({rows, ld, cols}, entry_bytes, limits);
-  Option best_height;
-  Option best_width;
+struct Choice {
+  Division rows{};
+  Division cols{};
+  double cost = std::numeric_limits<double>::infinity();
+};
+
+Choice cheapest(const std::vector<Option>& heights, const std::vector<Option>& widths, Index room) {
+  Choice best;
   // The lower a tile, the more widths fit.
   Option width;
   auto next = widths.begin();
@@ -65,22 +65,33 @@ std::pair<Division, Division> choose_tiles(Index rows, Index cols, Index ld, Ind
          ++next) {
       if (next->cost < width.cost) width = *next;
     }
-    if (height->cost + width.cost < best_height.cost + best_width.cost) {
-      best_height = *height;
-      best_width = width;
-    }
+    const double cost = height->cost + width.cost;
+    if (cost < best.cost) best = {height->division, width.division, cost};
   }
-  if (best_height.division.core == 0) {
+  return best;
+}
+
+Choice choose_tiles(Index rows, Index cols, Index ld, Index entry_bytes, const Limits& limits) {
+  // A matrix no larger than a tile is peeled off whole.
+  if (rows * cols * entry_bytes <= limits.tile_bytes) return {};
+  const std::vector<Option> heights = options({rows, ld, cols}, entry_bytes, limits);
+  const std::vector<Option> widths = options({cols, cols, rows}, entry_bytes, limits);
+  const Choice fast = cheapest(heights, widths, limits.fast_tile_bytes / entry_bytes);
+  const Choice large = cheapest(heights, widths, limits.tile_bytes / entry_bytes);
+  if (large.rows.core == 0) {
     fail(Error::Kind::resource, "a local {} x {} matrix is too large to transpose in place", rows,
          cols);
   }
-  return {best_height.division, best_width.division};
+  constexpr double cost_of_a_large_tile = 0.3;
+  return large.cost + cost_of_a_large_tile < fast.cost ? large : fast;
 }
 
 }  // namespace
 
 Plan make_plan(Index rows, Index cols, Index ld, Index entry_bytes, const Limits& limits) {
-  const auto [down, across] = choose_tiles(rows, cols, cols > 1 ? ld : rows, entry_bytes, limits);
+  const Choice choice = choose_tiles(rows, cols, cols > 1 ? ld : rows, entry_bytes, limits);
+  const Division down = choice.rows;
+  const Division across = choice.cols;
   const auto bytes = [&](Index entries) { return round_up(entries * entry_bytes, alignment); };
   const Index entries = down.core * across.core;
   const auto saved = [&](Division side) {

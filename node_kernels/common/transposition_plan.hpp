@@ -9,6 +9,8 @@ namespace meshla::transposition {
 struct Limits {
   /// Of the fast memory for one tile, whose rows are counted up to an odd number.
   Index tile_bytes;
+  /// A larger tile is slower, and worth it only if it saves a stage.
+  Index fast_tile_bytes;
   /// Finding a run costs as much as moving this many bytes, and a line more if it ends inside one.
   Index run_overhead_bytes;
   Index line_bytes;

@@ -17,6 +17,7 @@ class TranspositionSteps {
     return transposition::make_plan(
         rows, cols, ld, sizeof(T),
         {.tile_bytes = transposition_tile_bytes,
+         .fast_tile_bytes = transposition_tile_bytes,
          .run_overhead_bytes = 96,
          .line_bytes = 32,
          .strands = 8192,
@@ -61,13 +62,11 @@ class TranspositionSteps {
         reinterpret_cast<Word*>(arrays.first),
         arrays.run_length * Index{sizeof(T)} / Index{sizeof(Word)}, arrays.places, arrays.count,
         reinterpret_cast<Word*>(arrays.saved)};
-    const Strand* const table = launcher_.scratch<Strand>();
+    auto* const table = launcher_.scratch<Strand>();
     // The pieces are few, and so all in the first batch.
     constexpr Index batch = Launcher::scratch_bytes / sizeof(Strand);
     for_each_piece({0, std::ssize(strands.all)}, batch, [&](Range some) {
-      const auto bytes = std::as_bytes(std::span(strands.all).subspan(some.begin, some.size()));
-      launcher_.stream().upload({bytes.data(), std::ssize(bytes), 1},
-                                {launcher_.scratch<std::byte>(), std::ssize(bytes), 1});
+      launcher_.upload(std::span(strands.all).subspan(some.begin, some.size()), table);
       const Index pieces = some.begin == 0 ? strands.pieces : 0;
       launcher_.run(FollowStrands<Word>{words, strands.source, table, pieces, pieces, true});
       launcher_.run(FollowStrands<Word>{words, strands.source, table, some.size(), pieces, false});

@@ -1,6 +1,7 @@
 #include "node_kernels/host/transposition.hpp"
 
 #include <atomic>
+#include <cmath>
 
 #include "node_kernels/host/host_kernels.hpp"
 
@@ -47,15 +48,16 @@ class Lookahead {
 }  // namespace
 
 Plan plan_transposition(Index rows, Index cols, Index ld, Index entry_bytes, int threads) {
-  const Index matrix_bytes = rows * cols * entry_bytes;
+  const Index for_all_threads = std::max<Index>(rows * cols * entry_bytes / 128, 1792 << 10);
   const Index tile_bytes =
-      round_up(std::clamp<Index>(matrix_bytes / 128 / threads, 128 << 10, 256 << 10), 4096);
+      round_up(std::clamp<Index>(for_all_threads / threads, 32 << 10, 1 << 20), 4096);
   return make_plan(rows, cols, ld, entry_bytes,
                    {.tile_bytes = tile_bytes,
-                    .run_overhead_bytes = 192,
+                    .fast_tile_bytes = std::min<Index>(tile_bytes, 256 << 10),
+                    .run_overhead_bytes = 96,
                     .line_bytes = line_bytes,
                     .strands = Index{16} * threads,
-                    .cache_bytes = Index{threads} << 21,
+                    .cache_bytes = Index{threads} << 20,
                     .room_bytes = tile_bytes * threads});
 }
 
@@ -115,7 +117,7 @@ void TranspositionSteps<T>::move(const Tiles<T>& tiles) const {
 
 template <Scalar T>
 void TranspositionSteps<T>::move(const Restride<T>& job) const {
-  const RestrideBlocks<T> blocks(job, limits_.tile_bytes / Index{sizeof(T)});
+  const RestrideBlocks<T> blocks(job, limits_.fast_tile_bytes / Index{sizeof(T)});
 #pragma omp parallel num_threads(team_.size()) if (threads_for(job.from.size()) > 1)
   for (Index first = 0; first < blocks.count(); first += omp_get_num_threads()) {
     const Restride<T> block = blocks.block(first + omp_get_thread_num());
@@ -127,6 +129,26 @@ void TranspositionSteps<T>::move(const Restride<T>& job) const {
 }
 
 template <Scalar T>
+void TranspositionSteps<T>::swap_across_diagonal(Op op, View<T> a) const {
+  // An odd number of lines, so that the columns of the buffer do not compete for the same sets.
+  const auto room = static_cast<Index>(std::sqrt(limits_.fast_tile_bytes / 2 / Index{sizeof(T)}));
+  const Index side = ((room / 8 - 1) | 1) * 8;
+  const Index tiles = ceil_div(a.rows(), side);
+  const auto range = [&](Index k) { return Range{k * side, std::min(a.rows(), (k + 1) * side)}; };
+  run(tiles * tiles, a.size(), [&](Index task, T* own) {
+    const Range rows = range(task % tiles);
+    const Range cols = range(task / tiles);
+    if (rows.begin < cols.begin) return;
+    const View<T> to_upper(own, cols.size(), rows.size());
+    const View<T> to_lower(own + side * side, rows.size(), cols.size());
+    tile_.transpose(op, a.block(rows, cols), to_upper);
+    if (rows != cols) tile_.transpose(op, a.block(cols, rows), to_lower);
+    copy_block(to_upper, a.block(cols, rows));
+    if (rows != cols) copy_block(to_lower, a.block(rows, cols));
+  });
+}
+
+template <Scalar T>
 Index HostKernels<T>::transposition_workspace(Index rows, Index cols, Index ld) const {
   return plan_transposition(rows, cols, ld, sizeof(T), team_.size()).workspace_bytes;
 }
@@ -134,7 +156,12 @@ Index HostKernels<T>::transposition_workspace(Index rows, Index cols, Index ld) 
 template <Scalar T>
 void HostKernels<T>::transpose_in_place(Op op, View<T> a, std::byte* workspace) {
   const Plan plan = plan_transposition(a.rows(), a.cols(), a.ld(), sizeof(T), team_.size());
-  TranspositionStages<T>(*this, {tile_, team_, plan, workspace}, plan, workspace).run(op, a);
+  const TranspositionSteps<T> steps(tile_, team_, plan, workspace);
+  if (a.rows() != a.cols() || plan.rows.core == 0) {
+    return TranspositionStages<T>(*this, steps, plan, workspace).run(op, a);
+  }
+  steps.swap_across_diagonal(op, a);
+  if (!a.contiguous()) steps.move(Restride<T>{a, {a.data(), a.rows(), a.cols()}});
 }
 
 #define MESHLA_INSTANTIATE(T)                                                        \

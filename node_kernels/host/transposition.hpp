@@ -20,6 +20,9 @@ class TranspositionSteps {
   void move(const transposition::Tiles<T>& tiles) const;
   void move(const transposition::Restride<T>& job) const;
 
+  /// All that a square matrix needs, in one pass.
+  void swap_across_diagonal(Op op, View<T> a) const;
+
  private:
   Index threads_for(Index entries) const;
   /// Calls job(task, the thread's buffer).

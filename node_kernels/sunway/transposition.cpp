@@ -16,6 +16,7 @@ transposition::Plan plan_for(Index rows, Index cols, Index ld) {
       std::clamp<Index>(rows * cols * bytes_of<T> / mesh_size, 8 << 10, 96 << 10);
   return transposition::make_plan(rows, cols, ld, sizeof(T),
                                   {.tile_bytes = tile_bytes,
+                                   .fast_tile_bytes = tile_bytes,
                                    .run_overhead_bytes = long_block_bytes / 8,
                                    .line_bytes = line_bytes,
                                    .strands = Index{8} * mesh_size,

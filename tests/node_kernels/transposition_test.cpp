@@ -95,10 +95,11 @@ TEST_P(Conformance, TransposeInPlace) {
 TEST_P(Conformance, TransposeLargeInPlace) {
   const bool is_simulated = GetParam() == "cuda_on_cpu";
   for_each_type(32, [&](Random& random) {
-    const Index least = is_simulated ? 250 : 500;
-    const Case c =
-        any_case(random, {random.between(least, 2 * least), random.between(least, 2 * least)});
-    on_each_variant([&](Backend& backend) { check_kernel(backend, random, c); });
+    const Index side = is_simulated ? random.between(100, 300) : random.between(520, 700);
+    for (const Shape shape : {Shape{side, side}, Shape{random.between(side, 2 * side), side}}) {
+      const Case c = any_case(random, shape);
+      on_each_variant([&](Backend& backend) { check_kernel(backend, random, c); });
+    }
   });
 }
 
@@ -112,9 +113,9 @@ TEST(Transposition, AllSmallShapesInTinyTiles) {
       for (Index k = 0; k < Index{70} * 70 && !HasFailure(); ++k) {
         const Case c = any_case(random, {1 + k % 70, 1 + k / 70});
         const Index tile_bytes = random.pick<Index>({6, 20, 64, 300, 5000}) * Index{sizeof(T)};
-        const transposition::Plan plan =
-            transposition::make_plan(c.rows, c.cols, c.ld, sizeof(T),
-                                     {tile_bytes, 64, 16, 4, 2000, round_up(tile_bytes, 16)});
+        const transposition::Plan plan = transposition::make_plan(
+            c.rows, c.cols, c.ld, sizeof(T),
+            {tile_bytes, tile_bytes / 2, 64, 16, 4, 2000, round_up(tile_bytes, 16)});
         check<T>(*backend, c, plan.workspace_bytes, [&](View<T> a, std::byte* room) {
           host::TranspositionStages<T>(backend->queue().kernels<T>(), {tile, team, plan, room},
                                        plan, room)
