@@ -2,6 +2,7 @@ target_sources(meshla PRIVATE
   communicator.cpp
   grid.cpp
   matrix.cpp
+  outboxes.cpp
   node_memory.cpp
   shared_ring.cpp
   threads.cpp

@@ -5,6 +5,7 @@
 #include "dist/call.hpp"
 #include "dist/make_axis.hpp"
 #include "dist/memory_check.hpp"
+#include "dist/outboxes.hpp"
 #include "dist/transfer.hpp"
 
 namespace meshla {
@@ -156,7 +157,7 @@ void redistribute(const ConstMatrixRef<T>& from, const MatrixRef<T>& to, Op op) 
             "the two grids must have the same backend");
   }
   const Call call(to.grid());
-  transfer(call.lane(), from, to, op);
+  transfer_on_all_ranks(call.lane(), from, to, op);
   call.finish();
 }
 

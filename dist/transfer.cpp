@@ -1,104 +1,15 @@
 #include "dist/transfer.hpp"
 
+#include <array>
 #include <map>
 
 #include "dist/messages.hpp"
-#include "dist/parcel.hpp"
+#include "dist/outboxes.hpp"
+#include "dist/placement.hpp"
 #include "dist/square_tiles.hpp"
 
 namespace meshla {
 namespace {
-
-/// Calls visit(local index, global index, length) for the stretches of this rank's indices of
-/// `own` that lie within one block of `other`.
-template <class Visit>
-void for_each_stretch(const Axis& own, const Axis& other, Visit visit) {
-  const IndexMap map = own.map();
-  const Index count = own.local_size();
-  for (Index local = 0; local < count;) {
-    const Index global = map.global(local);
-    const Index length = std::min(own.block_end(global), other.block_end(global)) - global;
-    visit(local, global, length);
-    local += length;
-  }
-}
-
-/// The usual length of such a stretch.
-Index stretch(const Axis& a, const Axis& b) {
-  const auto block = [](const Axis& axis) {
-    return axis.has_one_owner() ? axis.size() : axis.block();
-  };
-  return std::max<Index>(std::min(block(a), block(b)), 1);
-}
-
-/// This rank's indices of `own`, sorted by the process that holds them on `other`.
-std::vector<Selection> select_by_owner(const Axis& own, const Axis& other) {
-  std::vector<Selection> selections(static_cast<std::size_t>(other.processes()));
-  for_each_stretch(own, other, [&](Index local, Index global, Index length) {
-    selections[other.owner(global)].add(local, length);
-  });
-  return selections;
-}
-
-/// The indices that this rank holds on both axes.
-std::vector<Run> staying(const Axis& from, const Axis& to) {
-  std::vector<Run> runs;
-  for_each_stretch(from, to, [&](Index local, Index global, Index length) {
-    if (to.owner(global) == to.self()) append(runs, {local, to.local_index(global), length});
-  });
-  return runs;
-}
-
-/// Which part of a matrix each rank holds.
-struct Placement {
-  GridShape shape;
-  const Axis& rows;
-  const Axis& cols;
-  const Seats* seats;
-
-  int coordinate(Over over, int rank) const {
-    return over == Over::grid_rows   ? rank / shape.cols
-           : over == Over::grid_cols ? rank % shape.cols
-                                     : 0;
-  }
-  std::pair<int, int> part(int rank) const {
-    if (seats != nullptr) return (*seats)[rank];
-    return {coordinate(rows.over(), rank), coordinate(cols.over(), rank)};
-  }
-
-  /// The axis that is dealt out to several processes along `over`, if any.
-  const Axis* axis_over(Over over) const {
-    if (rows.over() == over && rows.processes() > 1) return &rows;
-    return cols.over() == over && cols.processes() > 1 ? &cols : nullptr;
-  }
-
-  /// Whether one of two ranks takes from the other. Of all replicas, a rank uses the nearest.
-  bool in_reach(int a, int b) const {
-    const auto reaches = [&](Over over) {
-      return axis_over(over) != nullptr || coordinate(over, a) == coordinate(over, b);
-    };
-    return seats != nullptr || (reaches(Over::grid_rows) && reaches(Over::grid_cols));
-  }
-
-  bool is_everywhere() const {
-    return seats == nullptr && axis_over(Over::grid_rows) == nullptr &&
-           axis_over(Over::grid_cols) == nullptr;
-  }
-};
-
-/// The direction, if any, along which all ranks need the same entries and hold them among
-/// themselves. Broadcasts then spare each sender a message to every rank.
-Over broadcast_direction(const Placement& from, const Placement& to) {
-  if (from.seats != nullptr || from.shape != to.shape) return Over::nothing;
-  for (const Over over : {Over::grid_rows, Over::grid_cols}) {
-    if (from.axis_over(over) == nullptr || to.axis_over(over) != nullptr) continue;
-    const Axis* const across =
-        from.axis_over(over == Over::grid_rows ? Over::grid_cols : Over::grid_rows);
-    if (across == nullptr || across->aligned_with(across == &from.rows ? to.rows : to.cols))
-      return over;
-  }
-  return Over::nothing;
-}
 
 /// to = op(from). Under a transposition, each block of entries is a kernel call of its own.
 template <Scalar T>
@@ -116,15 +27,22 @@ class Exchange {
             op == Op::none ? to.col_axis() : to.row_axis(), to_seats} {}
 
   void run() {
-    if (from_.is_everywhere()) return copy_own_part();
     const Temporaries temporaries(lane_);
+    start();
+    finish();
+  }
+
+  void start(Outbox* outbox = nullptr) {
+    outbox_ = outbox;
+    if (from_.is_everywhere()) return copy_own_part();
     rows_out_ = select_by_owner(from_.rows, to_.rows);
     cols_out_ = select_by_owner(from_.cols, to_.cols);
     rows_in_ = select_by_owner(to_.rows, from_.rows);
     cols_in_ = select_by_owner(to_.cols, from_.cols);
 
     const Over over = broadcast_direction(from_, to_);
-    Messages messages(lane_, over != Over::nothing ? grid_.along(over) : grid_.all());
+    Messages& messages =
+        messages_.emplace(lane_, over != Over::nothing ? grid_.along(over) : grid_.all());
     const int self = grid_.all().rank();
     std::map<std::pair<int, int>, std::vector<int>> receivers;
     for (int rank = 0; rank < grid_.all().size(); ++rank) {
@@ -134,21 +52,47 @@ class Exchange {
         const View<T> data = rank == self ? outgoing(to_.part(self)) : incoming(rank);
         if (!data.empty()) messages.broadcast(data, from_.coordinate(over, rank));
       } else if (rank != self) {
-        if (const View<T> data = incoming(rank); !data.empty()) messages.receive(data, rank);
+        receive(rank);
         receivers[to_.part(rank)].push_back(rank);
       }
     }
-    for (const auto& [part, ranks] : receivers) {
-      if (const View<T> data = outgoing(part); !data.empty()) messages.send(data, ranks);
-    }
+    for (auto& [part, ranks] : receivers) send(outgoing(part), ranks);
     copy_own_part();
-    messages.wait();
-    for (const Parcel<T>& parcel : to_unpack_) {
-      place(parcel.message, parcel.rows->from_message(), parcel.cols->from_message());
+  }
+
+  void finish() {
+    if (messages_) messages_->wait();
+    for (const Parcel<T>& parcel : to_unpack_) unpack(parcel);
+    if (outbox_ == nullptr) return;
+    auto parcel = to_collect_.begin();
+    for (std::byte* const first : outbox_->collect()) {
+      parcel->message = {reinterpret_cast<T*>(first), parcel->rows->size(), parcel->cols->size()};
+      unpack(*parcel++);
     }
+    outbox_->exchange_receipts();
   }
 
  private:
+  bool is_near(int rank) const { return outbox_ != nullptr && outbox_->reaches(rank); }
+
+  void receive(int rank) {
+    if (!is_near(rank)) {
+      if (const View<T> data = incoming(rank); !data.empty()) messages_->receive(data, rank);
+    } else if (const Parcel<T> parcel = parcel_from(from_.part(rank)); !parcel.empty()) {
+      outbox_->expect(rank);
+      to_collect_.push_back(parcel);
+    }
+  }
+
+  void send(View<T> data, std::vector<int>& ranks) {
+    if (data.empty()) return;
+    std::erase_if(ranks, [&](int rank) {
+      if (is_near(rank)) outbox_->announce(data.data(), rank);
+      return is_near(rank);
+    });
+    messages_->send(data, ranks);
+  }
+
   bool in_line(Over over, int rank) const {
     const Over across = over == Over::grid_rows ? Over::grid_cols : Over::grid_rows;
     return from_.coordinate(across, rank) == grid_.along(across).rank();
@@ -157,6 +101,10 @@ class Exchange {
   void copy_own_part() const {
     if (source_.empty() || target_.empty()) return;
     place(source_, staying(from_.rows, to_.rows), staying(from_.cols, to_.cols));
+  }
+
+  void unpack(const Parcel<T>& parcel) const {
+    place(parcel.message, parcel.rows->from_message(), parcel.cols->from_message());
   }
 
   void place(View<const T> entries, std::span<const Run> rows, std::span<const Run> cols) const {
@@ -173,14 +121,22 @@ class Exchange {
   View<T> outgoing(std::pair<int, int> part) {
     if (part.first < 0) return {};
     Parcel<T> parcel{&rows_out_[part.first], &cols_out_[part.second]};
-    if (!parcel.empty() && !parcel.borrow(source_)) parcel.pack(lane_, source_);
-    return parcel.message;
+    if (parcel.empty() || (outbox_ == nullptr && parcel.borrow(source_))) return parcel.message;
+    Arena& room = outbox_ != nullptr ? outbox_->room() : lane_.scratch;
+    const View<T> message = room.take<T>(parcel.rows->size(), parcel.cols->size());
+    lane_.kernels<T>().copy_runs(source_, parcel.rows->to_message(), parcel.cols->to_message(),
+                                 message);
+    return message;
+  }
+
+  Parcel<T> parcel_from(std::pair<int, int> part) const {
+    return {&rows_in_[part.first], &cols_in_[part.second]};
   }
 
   View<T> incoming(int rank) {
     const std::pair<int, int> part = from_.part(rank);
     if (part.first < 0) return {};
-    Parcel<T> parcel{&rows_in_[part.first], &cols_in_[part.second]};
+    Parcel<T> parcel = parcel_from(part);
     if (!parcel.empty() && (op_ != Op::none || !parcel.borrow(target_))) {
       parcel.allocate(lane_);
       to_unpack_.push_back(parcel);
@@ -197,7 +153,80 @@ class Exchange {
   Placement to_;
   std::vector<Selection> rows_out_, cols_out_, rows_in_, cols_in_;
   std::vector<Parcel<T>> to_unpack_;
+  std::optional<Messages> messages_;
+  Outbox* outbox_ = nullptr;
+  std::vector<Parcel<T>> to_collect_;
 };
+
+/// With room to align a parcel for each peer.
+template <Scalar T>
+Index tile_bytes(const GridState& grid) {
+  return round_up(square_tile_size(grid) * Index{sizeof(T)}, 256) + 256 * Index{grid.all().size()};
+}
+
+/// Carries the tiles of a transposition, one at a time. Two take turns, so that a rank can prepare
+/// a tile while the messages of the one before are on their way.
+template <Scalar T>
+class TileCarrier {
+ public:
+  TileCarrier(Lane& lane, const GridState& grid, Op op, bool by_blocks)
+      : lane_{lane.queue, lane.host_accessible, lane.mpi_accessible},
+        op_(op),
+        by_blocks_(by_blocks) {
+    const Index bytes = 3 * tile_bytes<T>(grid);
+    lane_.scratch = lane.scratch.carve(bytes);
+    if (!lane.host_accessible && grid.all().size() > 1) lane_.staging = lane.staging.carve(bytes);
+  }
+
+  void start(const ConstMatrixRef<T>& from, const MatrixRef<T>& to, Outbox* outbox) {
+    lane_.scratch.clear();
+    lane_.staging.clear();
+    target_ = to.local();
+    source_ = from;
+    arrival_ = by_blocks_ ? to : temporary<T>(lane_, to.grid(), to.col_axis(), to.row_axis());
+    exchange_.emplace(lane_, by_blocks_ ? op_ : Op::none, *source_, *arrival_).start(outbox);
+  }
+
+  void finish() {
+    if (!exchange_) return;
+    exchange_->finish();
+    exchange_.reset();
+    if (!by_blocks_) lane_.kernels<T>().copy(op_, arrival_->local(), target_, {});
+  }
+
+ private:
+  Lane lane_;
+  Op op_;
+  /// Otherwise the blocks, being small, are put together first and transposed in one call.
+  bool by_blocks_;
+  View<T> target_;
+  std::optional<ConstMatrixRef<T>> source_;
+  std::optional<MatrixRef<T>> arrival_;
+  std::optional<Exchange<T>> exchange_;
+};
+
+template <Scalar T>
+void transpose_by_tiles(Lane& lane, Op op, const ConstMatrixRef<T>& from, const MatrixRef<T>& to,
+                        Outboxes* outboxes) {
+  const GridState& grid = to.grid().state();
+  const bool by_blocks = stretch(from.row_axis(), to.col_axis()) >=
+                         grid.piece_size() / 512 / stretch(from.col_axis(), to.row_axis());
+  const Temporaries temporaries(lane);
+  std::array<TileCarrier<T>, 2> carriers{
+      {{lane, grid, op, by_blocks}, {lane, grid, op, by_blocks}}};
+  std::size_t turn = 0;
+  for_each_square_tile(grid, from.row_axis(), from.col_axis(), to.col_axis(), to.row_axis(),
+                       [&](Range is, Range js) {
+                         Outbox* const outbox =
+                             outboxes != nullptr ? &(*outboxes)[turn % outboxes->size()] : nullptr;
+                         if (outbox != nullptr) outbox->clear();
+                         carriers[turn % 2].start(from.block(is, js), to.block(js, is), outbox);
+                         carriers[++turn % 2].finish();
+                       });
+  carriers[++turn % 2].finish();
+  if (outboxes == nullptr) return;
+  for (Outbox& outbox : *outboxes) outbox.clear();
+}
 
 }  // namespace
 
@@ -229,25 +258,21 @@ void transfer(Lane& lane, const ConstMatrixRef<T>& from, const MatrixRef<T>& to,
                            from.row_axis().aligned_with(rows) && from.col_axis().aligned_with(cols);
   if (same_places) return lane.kernels<T>().copy(op, from.local(), to.local(), {});
 
+  if (op != Op::none) return transpose_by_tiles(lane, op, from, to, nullptr);
+  for_each_tile(to.grid().state(), from.row_axis(), from.col_axis(), rows, cols,
+                [&](Range is, Range js) {
+                  Exchange<T>(lane, op, from.block(is, js), to.block(is, js)).run();
+                });
+}
+
+template <Scalar T>
+void transfer_on_all_ranks(Lane& lane, const ConstMatrixRef<T>& from, const MatrixRef<T>& to,
+                           Op op) {
   const GridState& grid = to.grid().state();
-  if (op == Op::none) {
-    return for_each_tile(grid, from.row_axis(), from.col_axis(), rows, cols,
-                         [&](Range is, Range js) {
-                           Exchange<T>(lane, op, from.block(is, js), to.block(is, js)).run();
-                         });
-  }
-  // Small blocks are put together first, and transposed in one call.
-  const bool by_blocks =
-      stretch(from.row_axis(), rows) >= grid.piece_size() / 128 / stretch(from.col_axis(), cols);
-  for_each_square_tile(grid, from.row_axis(), from.col_axis(), rows, cols, [&](Range is, Range js) {
-    const ConstMatrixRef<T> source = from.block(is, js);
-    const MatrixRef<T> target = to.block(js, is);
-    if (by_blocks) return Exchange<T>(lane, op, source, target).run();
-    const Temporaries temporaries(lane);
-    const MatrixRef<T> arrived = temporary<T>(lane, to.grid(), rows.sub(is), cols.sub(js));
-    Exchange<T>(lane, Op::none, source, arrived).run();
-    lane.kernels<T>().copy(op, arrived.local(), target.local(), {});
-  });
+  const Index share = to.row_axis().largest_local_size() * to.col_axis().largest_local_size();
+  if (op == Op::none || grid.all().size() == 1 || share <= square_tile_size(grid))
+    return transfer(lane, from, to, op);
+  transpose_by_tiles(lane, op, from, to, outboxes_of(grid, tile_bytes<T>(grid)));
 }
 
 template <Scalar T>
@@ -262,6 +287,7 @@ void transfer(Lane& lane, const ConstMatrixRef<T>& from, const Seats& from_seats
 }
 
 #define MESHLA_INSTANTIATE(T)                                                                \
+  template decltype(transfer_on_all_ranks<T>) transfer_on_all_ranks<T>;                      \
   template void transfer(Lane&, const ConstMatrixRef<T>&, const MatrixRef<T>&, Op);          \
   template void transfer(Lane&, const ConstMatrixRef<T>&, const Seats&, const MatrixRef<T>&, \
                          const Seats&);

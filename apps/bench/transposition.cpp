@@ -56,12 +56,10 @@ class Heat {
       : context_(context), rules_(rules), m_(shape.first), n_(shape.second) {}
 
   bool run(const cli::ScalarType& type) {
-    const std::string grid_name = to_text(grid_.shape());
     record_.add("op", std::string("transpose")).add("backend", grid_.backend().name());
     record_.add("type", type.name()).add("m", m_).add("n", n_).add("ranks", Index{grid_.size()});
-    record_.add("threads", Index{grid_.threads()}).add("grid", grid_name).add("nb", block_);
-    context_.print(
-        fmt::format("transpose {}x{}, {}, grid {}, nb {}", m_, n_, type.name(), grid_name, block_));
+    record_.add("threads", Index{grid_.threads()});
+    context_.print(fmt::format("transpose {}x{}, {}", m_, n_, type.name()));
     context_.show_progress(fmt::format("transpose {}x{}", m_, n_));
 
     // The first call starts from nothing, so that all the memory that it takes is seen.
@@ -84,8 +82,8 @@ class Heat {
       report_own("in place", in_place);
       if (has_rivals() && !modelled) race_on_one_rank(a);
     } else {
-      race_on_several(a);
-      report("in place", "in_place", in_place);
+      race_out_of_place();
+      report("in place", "in_place", in_place, note_setting("in_place_", grid_.shape(), block_));
     }
     passed_ = ranks().all_reduced(Reduce::min, Index{passed_}) != 0;
     context_.print(record_.add("passed", passed_));
@@ -94,9 +92,6 @@ class Heat {
   }
 
  private:
-  static std::string to_text(GridShape shape) {
-    return fmt::format("{}x{}", shape.rows, shape.cols);
-  }
   const Communicator& ranks() const { return grid_.state().all(); }
   bool has_rivals() const { return !rules_.libraries.empty() || rules_.cusolver; }
   Index bytes() const { return m_ * n_ * Index{sizeof(T)}; }
@@ -176,10 +171,16 @@ class Heat {
     return seconds;
   }
 
-  void race_on_several(const ConstMatrixRef<T>& a) {
+  /// The ranks' shares need not stay equal here, so the blocks can be wide.
+  void race_out_of_place() {
     {
-      const Matrix<T> result(grid_, n_, m_, layout_of(a));
-      report_own("out of place", fastest({}, [&] { redistribute(a, result, Op::transpose); }));
+      const Grid grid = context_.make_grid(std::max(m_, n_), std::min(m_, n_));
+      const Index block = context_.flags().block != 0 ? block_ : 256;
+      const Matrix<T> a(grid, m_, n_, {block, block});
+      const Matrix<T> result(grid, n_, m_, {block, block});
+      set_entries(a, entry<T>);
+      report_own("out of place", fastest({}, [&] { redistribute(a, result, Op::transpose); }),
+                 note_setting("", grid.shape(), block));
       check(Op::transpose, result);
     }
     const std::vector<Index> usual_blocks{32, 64, 128, 256};
@@ -198,9 +199,8 @@ class Heat {
     const PeerSetting& best = settings.front();
     report_peer(
         "p?tran", best.score.seconds,
-        fmt::format("; {}, grid {}, nb {}", best.library->name, to_text(best.shape), best.block));
-    record_.add("peer_library", best.library->path).add("peer_grid", to_text(best.shape));
-    record_.add("peer_nb", best.block);
+        fmt::format("; {}, {}", best.library->name, note_setting("peer_", best.shape, best.block)));
+    record_.add("peer_library", best.library->path);
   }
 
   void time_scalapack(PeerSetting& setting) {
@@ -223,15 +223,22 @@ class Heat {
                                remark.empty() ? "" : "  ", remark));
   }
 
-  void report_own(const std::string& kind, double seconds) {
+  void report_own(const std::string& kind, double seconds, std::string_view remark = "") {
     own_ = seconds;
     record_.add("kind", kind);
-    report(kind, "", seconds);
+    report(kind, "", seconds, remark);
   }
 
   void report_peer(const std::string& name, double seconds, const std::string& details = "") {
     record_.add("peer", name).add("ratio", seconds / own_);
     report(name, "peer", seconds, advantage(seconds) + details);
+  }
+
+  /// Adds it to the record, and returns it as text.
+  std::string note_setting(const std::string& prefix, GridShape shape, Index block) {
+    const std::string grid = fmt::format("{}x{}", shape.rows, shape.cols);
+    record_.add(prefix + "grid", grid).add(prefix + "nb", block);
+    return fmt::format("grid {}, nb {}", grid, block);
   }
 
   std::string advantage(double seconds) const {

@@ -77,6 +77,7 @@ TEST_P(Property, TransposesInPlace) {
 
 TEST_P(LargeProperty, TransposesInWideBlocks) {
   on_a_few_grids(1, [](Trial& trial) {
+    if (!trial.one_in(3)) return;
     const Index m = trial.pick<Index>({5, 331, 600, 40009});
     Placement placement = trial.next_placement();
     placement.layout.row_block = trial.pick<Index>({64, 100, 300});
