@@ -207,7 +207,12 @@ void Service::survives_bad_uploads() const {
   expect_json(put("kept?method=svd", two), 400, "svd");
   expect_json(put("kept?output=x.mtx", two), 400, "'output' is not one of");
   expect_json(put("kept", mtx("coordinate real general;1000000000000 1000000000000 1;1 1 1")), 507);
-  begin("PUT /matrices/kept", two);  // Without its last newline, this would be a matrix.
+  service_->wait_for_queue(0);
+  {
+    // It hangs up before its last newline, without which this would still be a matrix.
+    const Client leaving = begin("PUT /matrices/kept", two);
+    service_->wait_for_queue(1);
+  }
   service_->wait_for_queue(0);
   EXPECT_THAT(from_npy(solve("kept", system.b(3)).body), near(system.x(3)));
 }
