@@ -125,23 +125,28 @@ run_timings() {
     --n 256,512,1024,2048,4096,8192,16384,32768
   check "panels beside cuSOLVER" 30 meshla bench panel --rounds 2
   check "sparse products beside cuSPARSE" 90 meshla bench spmv --rounds 2
-  check "transposition" 60 meshla bench transpose --rounds 2
+  check "transposition" 60 meshla bench transpose
   check "Krylov methods" 30 meshla bench krylov poisson3d:128 --rounds 2
   check "ensembles" 30 meshla bench ensemble --samples 16 --rounds 2
   check "HPL" 60 linpack 20000 1 1x1
+}
+
+# Also of a run that is cut short.
+write_report() {
+  {
+    cat "$work"/*.log | grep -v '\[ RUN  '
+    printf '\n== Summary, after %d s\n' "$SECONDS"
+    cat "$work"/*.verdict
+  } >> "$report"
+  echo "The report is in $report." >&2
 }
 
 if ! meshla info >> "$report" 2>&1; then
   verdict skipped "everything: $(head -n 1 "$report")"
   exit 3
 fi
+trap 'write_report; rm -rf "$work"' EXIT
 [[ $part == timings ]] || run_checks
 [[ $part == checks ]] || run_timings
 wait
-{
-  cat "$work"/*.log | grep -v '\[ RUN  '
-  printf '\n== Summary, after %d s\n' "$SECONDS"
-  cat "$work"/*.verdict
-} >> "$report"
-echo "The report is in $report." >&2
 ! grep -q '^FAILED' "$work"/*.verdict

@@ -1,5 +1,5 @@
 # The kernels run on the CPU in every build, with or without CUDA.
-target_sources(conformance_test PRIVATE launch_test.cpp simt.cpp stand_in.cpp
+target_sources(conformance_test PRIVATE launch_test.cpp sheets_test.cpp simt.cpp stand_in.cpp
   ${PROJECT_SOURCE_DIR}/node_kernels/cuda/sparse/layouts.cpp)
 
 meshla_add_test(device_messages_test SOURCES device_messages_test.cpp

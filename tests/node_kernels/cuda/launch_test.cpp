@@ -10,7 +10,7 @@ namespace {
 std::vector<Shape> panel_shapes(const std::string& backend) {
   if (backend == "cuda")
     return {{400, 70}, {1500, 70}, {7000, 40}, {30000, 35}, {150000, 19}, {300000, 5}};
-  return {{300, 34}, {700, 11}, {1100, 3}, {2100, 9}, {2700, 9}, {10300, 2}};
+  return {{300, 34}, {700, 11}, {1100, 3}, {2100, 3}, {2700, 9}};
 }
 
 template <Scalar T>
@@ -67,6 +67,17 @@ TEST_P(Conformance, PanelsOfEveryHeight) {
         });
       });
     }
+  });
+}
+
+// Past the registers of the simulated device at any width, which the cases above are on a real one.
+TEST_P(Conformance, PanelsThatStayInMemory) {
+  Random random(43, {.is_complex = true, .is_single = true});
+  const Dense a = random.matrix(10300, 2);
+  on_each_variant([&](Backend& backend) {
+    const PanelCase<std::complex<float>> panels(backend, backend.queue(), a);
+    panels.start();
+    panels.expect_right(a, random.type());
   });
 }
 
