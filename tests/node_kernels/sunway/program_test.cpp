@@ -14,8 +14,9 @@ namespace {
 using nlohmann::json;
 using testing::HasSubstr;
 
-std::vector<json> on_sunway(std::vector<std::string> arguments, int ranks = 0) {
-  arguments.insert(arguments.end(), {"--backend", "sunway", "--threads", "1", "--json"});
+std::vector<json> on_sunway(std::vector<std::string> arguments, int ranks = 0,
+                            const char* threads = "1") {
+  arguments.insert(arguments.end(), {"--backend", "sunway", "--threads", threads, "--json"});
   const Outcome outcome = run_meshla(arguments, {.ranks = ranks});
   EXPECT_EQ(outcome.exit_code, 0) << outcome;
   std::vector<json> records;
@@ -38,6 +39,12 @@ TEST(SunwayProgram, SolvesARealMatrix) {
   const json record = on_sunway({"solve", test_data("matrices/west0067.mtx")}, 2).at(0);
   EXPECT_EQ(record.at("status"), "ok");
   EXPECT_LT(record.at("forward_error"), 1e-12);
+}
+
+TEST(SunwayProgram, ASolveDoesNotDependOnTheWorkers) {
+  const json one = on_sunway({"solve", "random:200"}).at(0);
+  const json two = on_sunway({"solve", "random:200"}, 0, "2").at(0);
+  for (const char* key : {"modelled_seconds", "forward_error"}) EXPECT_EQ(one.at(key), two.at(key));
 }
 
 TEST(SunwayProgram, TracesEveryCpeAndTakesTheModelFromTheConfig) {
