@@ -4,6 +4,15 @@
 #include "node_kernels/sunway/kernels/cpe_blas.hpp"
 
 namespace meshla {
+namespace {
+
+/// It lives on Level 2, and so gives up nothing there for a quicker emulation.
+template <Scalar T>
+sunway::CpeBlas<T> baseline_on(sunway::MeshBackend& backend) {
+  return {{.mesh = backend.mesh(), .tunes_level_2 = true}};
+}
+
+}  // namespace
 
 MeshStudy::MeshStudy(const BackendOptions& options) {
   sunway::MeshOptions mesh = sunway::mesh_options(options);
@@ -45,20 +54,20 @@ template <Scalar T>
 std::vector<Index> MeshStudy::baseline_lu(Index block, View<T> a) {
   std::vector<Index> pivots(a.cols());
   Index breakdown = Breakdown::none;
-  sunway::CpeBlas<T>{{backend_->mesh()}}.getrf(block, a, {pivots.data(), a.cols()}, {&breakdown});
+  baseline_on<T>(*backend_).getrf(block, a, {pivots.data(), a.cols()}, {&breakdown});
   return pivots;
 }
 
 template <Scalar T>
 void MeshStudy::baseline_cholesky(Index block, View<T> a) {
   Index breakdown = Breakdown::none;
-  sunway::CpeBlas<T>{{backend_->mesh()}}.potrf(block, a, {&breakdown});
+  baseline_on<T>(*backend_).potrf(block, a, {&breakdown});
 }
 
 template <Scalar T>
 std::vector<T> MeshStudy::baseline_qr(Index block, bool as_panel, View<T> a) {
   std::vector<T> tau(a.cols());
-  sunway::CpeBlas<T>{{backend_->mesh()}}.geqrf(block, as_panel, a, tau.data());
+  baseline_on<T>(*backend_).geqrf(block, as_panel, a, tau.data());
   return tau;
 }
 

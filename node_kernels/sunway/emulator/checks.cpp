@@ -27,10 +27,12 @@ bool overlaps(Range envelope, Index run, Index step, Range bytes) {
 
 }  // namespace
 
-void Core::fail(Where where, const std::string& what) {
+void Core::fail(Where where, std::string_view what) {
   mistake_ = fmt::format("CPE {} (row {}, column {}) at {}: {}", id_, id_ / mesh_side,
                          id_ % mesh_side, place(where), what);
   state_ = {State::Kind::failed, where};
+  expose();
+  poison_destinations();
   while (true) group_.fibers.block();
 }
 
@@ -51,6 +53,12 @@ std::string Core::describe_state() const {
     default:
       return "returned";
   }
+}
+
+void Core::check_not_replica(Range bytes, const char* operation, Where where) {
+  if (replica_at(bytes) == nullptr) return;
+  fail(where,
+       fmt::format("a replica is only for the broadcasts of its scope, not for {}", operation));
 }
 
 void Core::check_bounds(const Region& region, const char* operation, Where where) {
@@ -109,6 +117,13 @@ void Core::check_arrival(const Message& message) {
          fmt::format("{} goes outside the LDM buffers and counters made here", describe(transfer)));
   }
   const Range bytes = transfer.bytes;
+  if (transfer.replica == nullptr) {
+    if (replica_at(bytes) != nullptr)
+      check_not_replica(bytes, describe(transfer).c_str(), transfer.where);
+  } else if (address(bytes.begin) != transfer.replica) {
+    fail(transfer.where,
+         fmt::format("{} goes to a replica that is not made here", describe(transfer)));
+  }
   const std::int32_t heard = message.clock.epochs[id_];
   if (const Count& raised = counts_[transfer.counter]; raised.epoch > heard) {
     fail(

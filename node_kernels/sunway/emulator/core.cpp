@@ -6,8 +6,17 @@
 #include <cstring>
 #include <utility>
 
+// Weak, and so null unless the program has AddressSanitizer, which the library then need not have.
+#pragma weak __asan_poison_memory_region
+#pragma weak __asan_unpoison_memory_region
+
 namespace meshla::sunway {
 namespace {
+
+void set_addressable(bool addressable, std::byte* first, Index bytes) {
+  auto* const mark = addressable ? __asan_unpoison_memory_region : __asan_poison_memory_region;
+  if (mark != nullptr) mark(first, bytes);
+}
 
 constexpr Range nothing{std::numeric_limits<Index>::max(), 0};
 
@@ -34,18 +43,20 @@ double channel_cycles(const Model& model, bool get, View<std::byte> memory) {
 }  // namespace
 
 Core::Core(CoreGroup& group, int id, std::byte* ldm) : group_(group), id_(id), ldm_(ldm) {
-  ASAN_POISON_MEMORY_REGION(ldm_, group_.model.ldm_bytes());
+  set_addressable(false, ldm_, group_.model.ldm_bytes());
 }
 
-Core::~Core() { ASAN_UNPOISON_MEMORY_REGION(ldm_, group_.model.ldm_bytes()); }
+Core::~Core() { set_addressable(true, ldm_, group_.model.ldm_bytes()); }
 
 void Core::restart() {
-  ASAN_POISON_MEMORY_REGION(ldm_, used_);
+  set_addressable(false, ldm_, used_);
   used_ = 0;
   computed_ = 0;
+  exposed_ = false;
   pending_.clear();
   pending_envelope_ = nothing;
   counts_.clear();
+  replicas_.clear();
   accesses_.clear();
   log_.events.clear();
   log_.awaited.clear();
@@ -56,6 +67,7 @@ void Core::restart() {
   mistake_.clear();
   arrivals_.clear();
   inbox_.clear();
+  awaits_mail_ = false;
 }
 
 void Core::leave() {
@@ -71,8 +83,12 @@ Range Core::allocate(double bytes, Where where) {
                             used_, capacity));
   }
   used_ = begin + static_cast<Index>(bytes);
-  ASAN_UNPOISON_MEMORY_REGION(ldm_ + begin, used_ - begin);
+  set_addressable(true, ldm_ + begin, used_ - begin);
   return {begin, used_};
+}
+
+void Core::replicate(Scope scope, Range buffer) {
+  replicas_.push_back({buffer, members(scope, id_), group_.replica_ldms[barrier_of(scope, id_)]});
 }
 
 Counter Core::make_counter(Where where) {
@@ -81,23 +97,17 @@ Counter Core::make_counter(Where where) {
   return {static_cast<int>(counts_.size()) - 1};
 }
 
-Core::Count& Core::count(Counter counter, Where where) {
-  if (counter.index < 0 || counter.index >= std::ssize(counts_)) {
-    fail(where, "uses a counter that it has not made");
-  }
-  return counts_[counter.index];
-}
-
 std::byte* Core::take(const Region& region, bool writing, Where where) {
   const char* const operation = writing ? "a write" : "a read";
   check_bounds(region, operation, where);
   if (region.empty()) return ldm_;
+  if (writing) check_not_replica(region.envelope(), operation, where);
   if (!intersect(region.envelope(), pending_envelope_).empty()) {
     check_free(region, writing, operation, where);
   }
   remember(region.envelope(), region.run, region.step, writing, where);
   if (needs_poison_) poison_destinations();
-  return ldm_ + region.offset;
+  return address(region.offset);
 }
 
 void Core::dma(bool get, View<std::byte> memory, const Region& local, Counter done, Where where) {
@@ -113,6 +123,7 @@ void Core::dma(bool get, View<std::byte> memory, const Region& local, Counter do
                             operation));
   }
   check_free(local, get, operation, where);
+  if (get) check_not_replica(bytes, operation, where);
   const std::int32_t event = record(get ? Event::Kind::dma_get : Event::Kind::dma_put, bytes.size(),
                                     channel_cycles(group_.model, get, memory));
   expect({bytes, get, false, done.index, id_, event, operation, where, memory});
@@ -127,8 +138,14 @@ void Core::send(const char* operation, CpeSet to_whom, const Region& from, const
   check_free(from, false, operation, where);
   const std::int32_t event = record(Event::Kind::rma, source.size());
   expect({source, false, false, here.index, id_, event, operation, where});
-  Message& message = compose({target, true, false, there.index, id_, event, operation, where},
-                             ldm_ + source.begin, std::popcount(to_whom));
+  Transfer arrival{target, true, false, there.index, id_, event, operation, where};
+  const std::byte* payload = address(source.begin);
+  if (const Replica* replica = replica_at(target);
+      replica != nullptr && replica->scope == to_whom) {
+    arrival.replica = replica->ldm + target.begin;
+    std::memmove(arrival.replica, std::exchange(payload, nullptr), target.size());
+  }
+  Message& message = compose(arrival, payload, std::popcount(to_whom));
   for_each_cpe(to_whom, [&](int cpe) { group_.cores[cpe]->post(message); });
 }
 
@@ -139,6 +156,7 @@ void Core::fetch(int peer, const Region& from, const Region& to, Counter here, C
   const Range target = check_transfer(to, operation, where);
   check_same_size(source.size(), target.size(), operation, where);
   check_free(to, true, operation, where);
+  check_not_replica(target, operation, where);
   const std::int32_t event = record(Event::Kind::rma, source.size());
   // If the peer is still writing the source, it finds that out from the second message.
   Core& other = *group_.cores[peer];
@@ -154,10 +172,7 @@ void Core::wait(Counter counter, Index value, Where where) {
   Count& state = count(counter, where);
   if (value <= state.value) return;
   state_ = {State::Kind::waiting, where, {}, counter.index, value};
-  group_.fibers.block_until([&] {
-    read_inbox();
-    return state.value + state.pending >= value;
-  });
+  for (read_inbox(); state.value + state.pending < value; read_inbox()) await_mail();
   if (state.value + state.pending > value) {
     fail(where, fmt::format("ambiguous wait: counter {} is awaited at {}, but transfers that are "
                             "under way can raise it further, so any of them may be the late one",
@@ -214,7 +229,7 @@ void Core::expect(const Transfer& transfer) {
   ++count({transfer.counter}, transfer.where).pending;
   pending_.push_back(transfer);
   pending_envelope_ = hull(pending_envelope_, transfer.bytes);
-  needs_poison_ = needs_poison_ || transfer.incoming;
+  needs_poison_ = needs_poison_ || (transfer.incoming && transfer.replica == nullptr);
 }
 
 Message& Core::compose(const Transfer& transfer, const std::byte* payload, int readers) {
@@ -232,12 +247,23 @@ Message& Core::compose(const Transfer& transfer, const std::byte* payload, int r
 }
 
 void Core::post(Message& message) {
+  bool awaited = false;
   {
     const std::lock_guard lock(inbox_lock_);
     inbox_.push_back(&message);
     has_mail_.store(true, std::memory_order_release);
+    awaited = std::exchange(awaits_mail_, false);
   }
-  group_.fibers.wake(id_);
+  if (awaited) group_.fibers.wake(id_);
+}
+
+void Core::await_mail() {
+  {
+    const std::lock_guard lock(inbox_lock_);
+    if (!inbox_.empty()) return;
+    awaits_mail_ = true;
+  }
+  group_.fibers.block();
 }
 
 /// Only waits and barriers look, since by then a CPE has made the buffers that a message names.
@@ -257,28 +283,51 @@ void Core::read_inbox() {
 
 /// All bits set are a NaN in either precision.
 void Core::poison_destinations() {
+  if (!exposed_) return;
   for (auto last = pending_.rbegin(); last != pending_.rend() && !last->poisoned; ++last) {
     last->poisoned = true;
-    if (last->incoming) std::memset(ldm_ + last->bytes.begin, 0xff, last->bytes.size());
+    if (last->incoming && last->replica == nullptr)
+      std::memset(ldm_ + last->bytes.begin, 0xff, last->bytes.size());
   }
   needs_poison_ = false;
 }
 
+/// The parts of one array often land together, and are then one access.
+void Core::remember_transfer(const Transfer& transfer) {
+  Range bytes = transfer.bytes;
+  while (!accesses_.empty()) {
+    const Access& last = accesses_.back();
+    const bool alike = last.epoch == epoch() && last.writing == transfer.incoming &&
+                       last.run == last.step && last.where.line == transfer.where.line;
+    if (!alike || (last.end != bytes.begin && last.begin != bytes.end)) break;
+    bytes = hull(bytes, {last.begin, last.end});
+    accesses_.pop_back();
+  }
+  remember(bytes, bytes.size(), bytes.size(), transfer.incoming, transfer.where);
+}
+
 void Core::complete(const Transfer& transfer) {
   const Index size = transfer.bytes.size();
-  std::byte* const local = ldm_ + transfer.bytes.begin;
   if (Message* const message = transfer.message; message != nullptr) {
-    if (transfer.incoming) std::copy_n(message->payload.data(), size, local);
-    clock_.merge(message->clock);
+    if (transfer.incoming && transfer.replica == nullptr)
+      std::copy_n(message->payload.data(), size, ldm_ + transfer.bytes.begin);
+    // Whoever has heard of the sender's epoch has heard all that the sender had.
+    const int sender = transfer.starter;
+    if (clock_.epochs[sender] < message->clock.epochs[sender]) clock_.merge(message->clock);
     message->readers.fetch_sub(1, std::memory_order_release);
   }
   const View<std::byte>& memory = transfer.memory;
   for (Index j = 0; j < memory.cols() && size > 0; ++j) {
-    std::byte* const block = local + j * memory.rows();
+    // Blocks are too short for the host to see a stream in them.
+    for (Index line = 0; j + 1 < memory.cols() && line < std::min<Index>(memory.rows(), 2048);
+         line += 64) {
+      __builtin_prefetch(memory.column(j + 1) + line);
+    }
+    std::byte* const block = address(transfer.bytes.begin) + j * memory.rows();
     std::memcpy(transfer.incoming ? block : memory.column(j),
                 transfer.incoming ? memory.column(j) : block, memory.rows());
   }
-  remember(transfer.bytes, size, size, transfer.incoming, transfer.where);
+  remember_transfer(transfer);
   log_.awaited.push_back({transfer.event, static_cast<std::int16_t>(transfer.starter),
                           transfer.incoming && transfer.message != nullptr});
 }

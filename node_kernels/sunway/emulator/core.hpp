@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <string_view>
 #include <thread>
 #include <vector>
 
@@ -16,7 +17,8 @@
 
 // The state behind Cpe. Only its own fiber writes a scratchpad: RMA posts a message with a copy of
 // the data, which lands when the receiver waits for it. So results cannot depend on the schedule,
-// and vector clocks see to it that errors do not either.
+// and vector clocks see to it that errors do not either. A replica is the exception: its sender
+// writes it at once, and the clocks prove that no CPE could tell.
 namespace meshla::sunway {
 
 /// For each CPE, the last of its epochs that is known to be over. A send or a barrier ends one.
@@ -59,6 +61,8 @@ struct Transfer {
   /// The other end: main memory, or a message.
   View<std::byte> memory{};
   Message* message = nullptr;
+  /// Unless null, the data is in place already, here.
+  std::byte* replica = nullptr;
 };
 
 struct Message {
@@ -85,6 +89,8 @@ struct CoreGroup {
   std::vector<std::shared_ptr<Backend>> arithmetic{};
   std::vector<std::unique_ptr<Core>> cores{};
   std::array<Barrier, barrier_count> barriers{};
+  /// For the scope of each barrier, one more scratchpad, in which its replicas live.
+  std::array<std::byte*, barrier_count> replica_ldms{};
 };
 
 class alignas(64) Core {
@@ -100,7 +106,10 @@ class alignas(64) Core {
   void check_nothing_pending();
 
   Range allocate(double bytes, Where where);
+  void replicate(Scope scope, Range buffer);
   Counter make_counter(Where where);
+  /// The kernel takes a view that it may keep. Until then, nothing can see a pending destination.
+  void expose() { exposed_ = true; }
   std::byte* take(const Region& region, bool writing, Where where);
   void dma(bool get, View<std::byte> memory, const Region& local, Counter done, Where where);
   void send(const char* operation, CpeSet to_whom, const Region& from, const Region& to,
@@ -121,11 +130,16 @@ class alignas(64) Core {
     bool was_reset = false;
     Where where;
   };
-  Count& count(Counter counter, Where where);
+  Count& count(Counter counter, Where where) {
+    if (counter.index < 0 || counter.index >= std::ssize(counts_)) {
+      fail(where, "uses a counter that it has not made");
+    }
+    return counts_[counter.index];
+  }
 
   /// Stops this CPE for good, with its stack intact: the place for a debugger's breakpoint. The
   /// others go on until they need it, so that the report can say what each waits for.
-  [[noreturn]] void fail(Where where, const std::string& what);
+  [[noreturn, gnu::cold]] void fail(Where where, std::string_view what);
 
   CoreGroup& group() const { return group_; }
   const Log& log() const { return log_; }
@@ -147,6 +161,12 @@ class alignas(64) Core {
     Where where;
   };
 
+  struct Replica {
+    Range bytes;
+    CpeSet scope;
+    std::byte* ldm;
+  };
+
   struct State {
     enum class Kind { running, waiting, at_barrier, returned, failed };
     Kind kind = Kind::running;
@@ -156,6 +176,19 @@ class alignas(64) Core {
     Index value = 0;
   };
 
+  /// The one that has any of these bytes, or null.
+  const Replica* replica_at(Range bytes) const {
+    for (const Replica& replica : replicas_) {
+      if (bytes.begin < replica.bytes.end && replica.bytes.begin < bytes.end) return &replica;
+    }
+    return nullptr;
+  }
+  std::byte* address(Index offset) const {
+    const Replica* const replica = replica_at({offset, offset + 1});
+    return (replica != nullptr ? replica->ldm : ldm_) + offset;
+  }
+
+  void check_not_replica(Range bytes, const char* operation, Where where);
   void check_bounds(const Region& region, const char* operation, Where where);
   void check_free(const Region& region, bool writing, const char* operation, Where where);
   Range check_transfer(const Region& region, const char* operation, Where where);
@@ -172,7 +205,9 @@ class alignas(64) Core {
   Message& compose(const Transfer& transfer, const std::byte* payload, int readers);
   void post(Message& message);
   void read_inbox();
+  void await_mail();
   void poison_destinations();
+  void remember_transfer(const Transfer& transfer);
   void complete(const Transfer& transfer);
   std::int32_t& epoch() { return clock_.epochs[id_]; }
 
@@ -181,11 +216,13 @@ class alignas(64) Core {
   std::byte* ldm_;
   Index used_ = 0;
   double computed_ = 0;
+  bool exposed_ = false;
   bool needs_poison_ = false;
   std::vector<Transfer> pending_;
   /// Covers the bytes of all of `pending_`.
   Range pending_envelope_;
   std::vector<Count> counts_;
+  std::vector<Replica> replicas_;
   /// Since the last mesh barrier, before which nothing can race with what is yet to be sent.
   std::vector<Access> accesses_;
   Log log_;
@@ -197,6 +234,7 @@ class alignas(64) Core {
 
   alignas(64) SpinLock inbox_lock_;
   std::atomic<bool> has_mail_{false};
+  bool awaits_mail_ = false;
   std::vector<Message*> inbox_;
 };
 

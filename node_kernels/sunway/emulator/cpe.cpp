@@ -12,7 +12,11 @@ Range Cpe::allocate_bytes(Index rows, Index cols, Index size, Where where) {
   return core_.allocate(static_cast<double>(rows) * cols * size, where);
 }
 
+void Cpe::replicate(Scope scope, Range buffer) { core_.replicate(scope, buffer); }
+
 Counter Cpe::counter(Where where) { return core_.make_counter(where); }
+
+void Cpe::expose() { core_.expose(); }
 
 std::byte* Cpe::take(const Region& region, bool writing, Where where) {
   return core_.take(region, writing, where);

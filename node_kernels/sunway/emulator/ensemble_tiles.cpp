@@ -58,8 +58,8 @@ void Tiles<T>::update(PerSample<T> alpha, Tile weights, Tile x, PerSample<T> bet
                    (weights.empty() || matches(weights)),
                "update", where);
   if (y.empty()) return;
-  const Update<T> update{alpha, cpe_.read(x, where).data(), beta, cpe_.write(y, where).data(),
-                         weights.empty() ? nullptr : cpe_.read(weights, where).data()};
+  const Update<T> update{alpha, read(x, where).data(), beta, write(y, where).data(),
+                         weights.empty() ? nullptr : read(weights, where).data()};
   host_.sparse_kernels<T>().sweep({y.rows() / samples, samples}, {&update, 1}, {}, nullptr);
   // Two products, and a choice after each for the samples that are masked.
   charge(pass(y, (weights.empty() ? 2 : 3) * multiply_add_cycles<T> / 2 + 2));
@@ -72,8 +72,8 @@ void Tiles<T>::combine(PerSample<T> alpha, Tile a, Tile x, PerSample<T> beta, Ti
                    x.cols() == 1 && x.rows() == a.cols() * samples,
                "combine", where);
   if (y.empty()) return;
-  host_.sparse_kernels<T>().combine({y.rows() / samples, samples}, alpha, cpe_.read(a, where),
-                                    cpe_.read(x, where).data(), beta, cpe_.write(y, where).data());
+  host_.sparse_kernels<T>().combine({y.rows() / samples, samples}, alpha, read(a, where),
+                                    read(x, where).data(), beta, write(y, where).data());
   charge(vectors(a.rows(), a.cols() + 2) * multiply_add_cycles<T>);
 }
 
@@ -85,9 +85,8 @@ void Tiles<T>::inner_products(PerSample<T> alpha, Tile a, Tile x, PerSample<T> b
                    y.cols() == 1 && y.rows() == a.cols() * samples,
                "inner_products", where);
   if (y.empty()) return;
-  host_.sparse_kernels<T>().inner_products({x.rows() / samples, samples}, alpha,
-                                           cpe_.read(a, where), cpe_.read(x, where).data(), beta,
-                                           cpe_.write(y, where).data());
+  host_.sparse_kernels<T>().inner_products({x.rows() / samples, samples}, alpha, read(a, where),
+                                           read(x, where).data(), beta, write(y, where).data());
   const Model& model = cpe_.core_.group().model;
   charge(vectors(a.rows() + 2 * samples, a.cols()) * multiply_add_cycles<T> +
          (samples < model.lanes ? a.cols() * model.lane_reduction_cycles : 0));
@@ -96,15 +95,15 @@ void Tiles<T>::inner_products(PerSample<T> alpha, Tile a, Tile x, PerSample<T> b
 template <Scalar T>
 void Tiles<T>::add_sparse_product(Index samples, const EqualRows<T>& a, Tile x, Tile y,
                                   Where where) {
-  const View<const TileIndex> rows = cpe_.read(a.rows, where);
-  const View<const TileIndex> columns = cpe_.read(a.columns, where);
+  const View<const TileIndex> rows = read(a.rows, where);
+  const View<const TileIndex> columns = read(a.columns, where);
   check_shapes(samples > 0 && is_ensemble(x, samples) && is_ensemble(y, samples) &&
                    rows.size() == columns.cols() && a.values.cols() == 1 &&
                    a.values.rows() == columns.size() * samples &&
                    all_below(rows, y.rows() / samples) && all_below(columns, x.rows() / samples),
                "add_sparse_product", where);
-  add_rows(samples, rows.data(), columns, cpe_.read(a.values, where).data(),
-           cpe_.read(x, where).data(), cpe_.write(y, where).data());
+  add_rows(samples, rows.data(), columns, read(a.values, where).data(), read(x, where).data(),
+           write(y, where).data());
   // There is no gather: each entry, and each row's sum, is reached through its own index.
   charge((columns.size() + rows.size()) *
          (cpe_.core_.group().model.scalar_cycles + vectors(samples, 1) * multiply_add_cycles<T>));

@@ -55,7 +55,7 @@ class Mesh::Emulator {
       : variants_(options.variants),
         // Staggered, or the same address in all scratchpads would compete for one set of the cache.
         ldm_stride_(round_up(options.model.ldm_bytes(), 4096) + Index{17} * 64),
-        ldm_(host::allocate(mesh_size * ldm_stride_)),
+        ldm_(host::allocate((mesh_size + barrier_count) * ldm_stride_)),
         group_{options.model, Fibers({.capacity = mesh_size,
                                       .workers = workers_of(options),
                                       .stack_bytes = std::size_t{1} << 20,
@@ -65,6 +65,9 @@ class Mesh::Emulator {
     for (auto& arithmetic : group_.arithmetic) arithmetic = host::make_backend({.threads = 1});
     for (int id = 0; id < mesh_size; ++id) {
       group_.cores.push_back(std::make_unique<Core>(group_, id, ldm_.get() + id * ldm_stride_));
+    }
+    for (int scope = 0; scope < barrier_count; ++scope) {
+      group_.replica_ldms[scope] = ldm_.get() + (mesh_size + scope) * ldm_stride_;
     }
   }
 

@@ -64,7 +64,7 @@ void Tiles<T>::charge(double cycles) {
 template <Scalar T>
 void Tiles<T>::fill(T value, Tile a, const Mask& mask, Where where) {
   if (a.empty()) return;
-  kernels_.fill(value, cpe_.write(a, where), mask);
+  kernels_.fill(value, write(a, where), mask);
   charge(pass(a, 1));
 }
 
@@ -72,8 +72,8 @@ template <Scalar T>
 void Tiles<T>::copy(Op op, Tile from, Tile to, const Mask& mask, Where where) {
   check_shapes(op_rows(op, from) == to.rows() && op_cols(op, from) == to.cols(), "copy", where);
   if (to.empty()) return;
-  const View<const T> source = cpe_.read(from, where);
-  const View<T> target = cpe_.write(to, where);
+  const View<const T> source = read(from, where);
+  const View<T> target = write(to, where);
   if (op == Op::transpose && mask.covers_all() && (to.rows() == 1 || to.cols() == 1)) {
     const Index from_step = to.rows() == 1 ? 1 : from.ld();
     const Index to_step = to.rows() == 1 ? to.ld() : 1;
@@ -90,7 +90,7 @@ template <Scalar T>
 void Tiles<T>::add(T alpha, Tile x, T beta, Tile y, const Mask& mask, Where where) {
   check_shapes(x.rows() == y.rows() && x.cols() == y.cols(), "add", where);
   if (y.empty()) return;
-  kernels_.add(alpha, cpe_.read(x, where), beta, cpe_.write(y, where), mask);
+  kernels_.add(alpha, read(x, where), beta, write(y, where), mask);
   charge(pass(y, Complex<T> ? 4 : 3));
 }
 
@@ -98,7 +98,7 @@ template <Scalar T>
 void Tiles<T>::map(Entrywise f, Tile from, Tile to, const Mask& mask, Where where) {
   check_shapes(from.rows() == to.rows() && from.cols() == to.cols(), "map", where);
   if (to.empty()) return;
-  kernels_.map(f, cpe_.read(from, where), cpe_.write(to, where), mask);
+  kernels_.map(f, read(from, where), write(to, where), mask);
   const Model& model = model_of(cpe_.core_);
   const bool modulus = Complex<T> && f == Entrywise::magnitude;
   charge(pass(to, 2 + (modulus ? (model.division_cycles + model.square_root_cycles) / 2 : 0)));
@@ -109,10 +109,9 @@ void Tiles<T>::scale(const Local<Real<T>>& row_factors, const Local<Real<T>>& co
                      Where where) {
   const auto factors = [&](const Local<Real<T>>& given, Index count) {
     check_shapes(given.empty() || (given.rows() == count && given.cols() == 1), "scale", where);
-    return given.empty() ? nullptr : cpe_.read(given, where).data();
+    return given.empty() ? nullptr : read(given, where).data();
   };
-  kernels_.scale(factors(row_factors, a.rows()), factors(col_factors, a.cols()),
-                 cpe_.write(a, where));
+  kernels_.scale(factors(row_factors, a.rows()), factors(col_factors, a.cols()), write(a, where));
   charge(pass(a, 3));
 }
 
@@ -121,7 +120,7 @@ void Tiles<T>::line_norms(LineNorm norm, Lines lines, Tile a, const Mask& mask,
                           const Local<Real<T>>& norms, Where where) {
   const Index count = lines == Lines::rows ? a.rows() : a.cols();
   check_shapes(norms.rows() == count && norms.cols() == 1, "line_norms", where);
-  kernels_.line_norms(norm, lines, cpe_.read(a, where), mask, cpe_.write(norms, where).data());
+  kernels_.line_norms(norm, lines, read(a, where), mask, write(norms, where).data());
   const Model& model = model_of(cpe_.core_);
   const double roots = model.division_cycles + model.square_root_cycles;
   const double passes = norm == LineNorm::two ? 2 : 1;
@@ -137,8 +136,7 @@ void Tiles<T>::gemm(T alpha, Op op_a, Tile a, Op op_b, Tile b, T beta, Tile c, W
       op_rows(op_a, a) == c.rows() && op_cols(op_b, b) == c.cols() && op_rows(op_b, b) == depth,
       "gemm", where);
   if (c.empty()) return;
-  kernels_.gemm(alpha, op_a, cpe_.read(a, where), op_b, cpe_.read(b, where), beta,
-                cpe_.write(c, where), {});
+  kernels_.gemm(alpha, op_a, read(a, where), op_b, read(b, where), beta, write(c, where), {});
   const Model& model = model_of(cpe_.core_);
   const double by_columns = vectors(c.rows(), c.cols()) * product_cycles<T>(model, depth);
   if (op_a == Op::none) return charge(by_columns);
@@ -147,6 +145,24 @@ void Tiles<T>::gemm(T alpha, Op op_a, Tile a, Op op_b, Tile b, T beta, Tile c, W
                                    vectors(c.size(), parts<T>) * model.lane_reduction_cycles +
                                    (op_b == Op::none ? 0 : pass(b, 3));
   charge(std::min(by_columns + pass(a, 3), by_inner_products));
+}
+
+template <Scalar T>
+void Tiles<T>::gemm_of_panels(Tile a, Index height, Op op_b, Tile b, T beta, Tile c, Where where) {
+  const Index depth = op_rows(op_b, b);
+  check_shapes(height > 0 && a.size() == c.rows() * depth && op_cols(op_b, b) == c.cols(),
+               "gemm_of_panels", where);
+  if (c.empty()) return;
+  const T* const panels = read(a.shaped(a.size()), where).data();
+  const View<const T> right = read(b, where);
+  const View<T> sums = write(c, where);
+  double filled = 0;
+  for_each_piece({0, c.rows()}, height, [&](Range rows) {
+    kernels_.gemm(1, Op::none, {panels + rows.begin * depth, rows.size(), depth}, op_b, right, beta,
+                  sums.row_block(rows), {});
+    filled += vectors(rows.size(), c.cols());
+  });
+  charge(filled * product_cycles<T>(model_of(cpe_.core_), depth));
 }
 
 /// Vectors run across the right-hand sides, so on the left they are transposed there and back.
@@ -165,7 +181,7 @@ void Tiles<T>::trsm(Side side, Triangle triangle, Tile a, Tile b, Where where) {
   const Index order = side == Side::left ? b.rows() : b.cols();
   check_shapes(a.rows() == order && a.cols() == order, "trsm", where);
   if (b.empty()) return;
-  kernels_.trsm(side, triangle, cpe_.read(a, where), cpe_.write(b, where));
+  kernels_.trsm(side, triangle, read(a, where), write(b, where));
   charge(triangular_cycles(side, triangle, b, true));
 }
 
@@ -174,16 +190,16 @@ void Tiles<T>::trmm(Side side, Triangle triangle, Tile a, Tile b, Where where) {
   const Index order = side == Side::left ? b.rows() : b.cols();
   check_shapes(a.rows() == order && a.cols() == order, "trmm", where);
   if (b.empty()) return;
-  kernels_.trmm(side, triangle, cpe_.read(a, where), cpe_.write(b, where));
+  kernels_.trmm(side, triangle, read(a, where), write(b, where));
   charge(triangular_cycles(side, triangle, b, false));
 }
 
 template <Scalar T>
 void Tiles<T>::swap_rows(const Local<Index>& rows, Direction direction, Tile a, Tile others,
                          Where where) {
-  const View<const Index> partners = cpe_.read(rows, where);
-  const View<T> near = cpe_.write(a, where);
-  const View<T> far = cpe_.write(others, where);
+  const View<const Index> partners = read(rows, where);
+  const View<T> near = write(a, where);
+  const View<T> far = write(others, where);
   const Index steps = rows.rows();
   bool fit = steps <= a.rows() && (others.cols() == 0 || others.rows() == a.cols());
   for (Index i = 0; i < steps; ++i) {
@@ -205,8 +221,8 @@ void Tiles<T>::subtract_outer_product(Tile x, Tile y, Tile a, Where where) {
   check_shapes(x.rows() == a.rows() && y.rows() == a.cols() && x.cols() == 1 && y.cols() == 1,
                "subtract_outer_product", where);
   if (a.empty()) return;
-  simd<T>().subtract_outer_product(cpe_.read(x, where).data(), cpe_.read(y, where).data(),
-                                   cpe_.write(a, where), {0, a.rows()});
+  simd<T>().subtract_outer_product(read(x, where).data(), read(y, where).data(), write(a, where),
+                                   {0, a.rows()});
   charge(vectors(a.rows(), a.cols()) * product_cycles<T>(model_of(cpe_.core_), 1));
 }
 
@@ -214,8 +230,8 @@ template <Scalar T>
 void Tiles<T>::sum_columns(Tile a, Tile sums, Where where) {
   check_shapes(sums.rows() == a.rows() && sums.cols() == 1, "sum_columns", where);
   if (sums.empty()) return;
-  const View<const T> terms = cpe_.read(a, where);
-  T* const totals = cpe_.write(sums, where).data();
+  const View<const T> terms = read(a, where);
+  T* const totals = write(sums, where).data();
   std::fill_n(totals, a.rows(), T(0));
   for (Index j = 0; j < a.cols(); ++j) {
     for (Index i = 0; i < a.rows(); ++i) totals[i] += terms(i, j);
@@ -227,7 +243,7 @@ template <Scalar T>
 void Tiles<T>::divide(Tile x, T divisor, Where where) {
   check_shapes(x.cols() == 1, "divide", where);
   if (x.empty()) return;
-  simd<T>().divide(divisor, cpe_.write(x, where).data(), {0, x.rows()});
+  simd<T>().divide(divisor, write(x, where).data(), {0, x.rows()});
   charge(parts<T> * model_of(cpe_.core_).division_cycles + pass(x, 2));
 }
 
@@ -238,7 +254,7 @@ Real<T> Tiles<T>::norm(Tile x, Where where) {
   // As real numbers, which spares the moduli.
   const auto entries = x.template as<Real<T>>(x.rows() * static_cast<Index>(parts<T>));
   Real<T> result = 0;
-  simd<Real<T>>().line_norms(LineNorm::two, Lines::cols, cpe_.read(entries, where), {}, &result);
+  simd<Real<T>>().line_norms(LineNorm::two, Lines::cols, read(entries, where), {}, &result);
   const Model& model = model_of(cpe_.core_);
   charge(pass(x, 4) + 2 * model.lane_reduction_cycles + model.division_cycles +
          model.square_root_cycles);
@@ -249,7 +265,7 @@ template <Scalar T>
 Candidate<T> Tiles<T>::largest(Tile x, Where where) {
   check_shapes(x.cols() == 1, "largest", where);
   if (x.empty()) return {};
-  const T* const entries = cpe_.read(x, where).data();
+  const T* const entries = read(x, where).data();
   const Index row = simd<T>().find_largest(entries, {0, x.rows()});
   // Magnitude, comparison, and the choice of a value and of an index.
   charge(pass(x, 4) + 2 * model_of(cpe_.core_).lane_reduction_cycles);
@@ -259,7 +275,7 @@ Candidate<T> Tiles<T>::largest(Tile x, Where where) {
 template <Scalar T>
 Candidate<T> Tiles<T>::best(const Local<Candidate<T>>& candidates, Where where) {
   check_shapes(candidates.cols() == 1, "best", where);
-  const View<const Candidate<T>> all = cpe_.read(candidates, where);
+  const View<const Candidate<T>> all = read(candidates, where);
   Candidate<T> winner;
   for (Index i = 0; i < all.rows(); ++i) {
     if (all(i, 0).beats(winner)) winner = all(i, 0);

@@ -10,7 +10,7 @@ namespace meshla::sunway {
 
 /// What a kernel's arrays may take: the LDM beside the data cache, less room for counters and
 /// padding.
-inline constexpr Index ldm_budget = Index{222} * 1024;
+inline constexpr Index ldm_budget = Index{223} * 1024;
 
 /// A put that starts or ends inside a line of this many bytes is much slower.
 inline constexpr Index line_bytes = 128;

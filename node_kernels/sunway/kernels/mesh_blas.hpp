@@ -10,6 +10,8 @@ namespace meshla::sunway {
 template <Scalar T>
 struct MeshBlas {
   Mesh& mesh;
+  /// Whether Level-2 products get their fastest plan, however slow it is to emulate.
+  bool tunes_level_2 = false;
 
   // gemm.cpp
   void gemm(T alpha, Op op_a, View<const T> a, Op op_b, View<const T> b, T beta, View<T> c,

@@ -8,11 +8,14 @@ using recursive::Triangular;
 template <Scalar T>
 constexpr Index leaf_order = sizeof(T) > 8 ? 64 : 128;
 
+/// The columns of the triangle that one CPE loads for all.
+constexpr Index part_width(Index order) { return std::max<Index>(ceil_div(order, mesh_side), 8); }
+
 /// The right-hand sides that a CPE takes at a time.
 template <Scalar T>
 Cuts cut_lines(Side side, View<T> b) {
   const Index order = side == Side::left ? b.rows() : b.cols();
-  const Index room = (ldm_budget / bytes_of<T> - order * order) / order;
+  const Index room = (ldm_budget / bytes_of<T> - order * (order + part_width(order))) / order;
   if (side == Side::left) {
     return {b.cols(), std::min(room, round_up(ceil_div(b.cols(), mesh_size), 8))};
   }
@@ -26,12 +29,13 @@ template <Scalar T>
 void with_small_triangle(Mesh& mesh, Triangular task, Side side, Triangle triangle, View<const T> a,
                          View<T> b) {
   const Cuts lines = cut_lines(side, b);
-  const Cuts parts{a.cols(), std::max<Index>(ceil_div(a.cols(), mesh_side), 8)};
-  const bool one_row = lines.count() <= mesh_side;
+  const Cuts parts{a.cols(), part_width(a.cols())};
+  const Scope scope = lines.count() <= mesh_side ? Scope::row : Scope::mesh;
 
   mesh.launch(task == Triangular::solve ? "trsm" : "trmm", [&](Cpe& cpe) {
-    if (one_row && cpe.row() > 0) return;
-    const Local<T> matrix = cpe.allocate<T>(a.rows(), a.cols());
+    if (scope == Scope::row && cpe.row() > 0) return;
+    const Local<T> matrix = cpe.allocate_replica<T>(scope, a.rows(), a.cols());
+    const Local<T> part_space = cpe.allocate<T>(a.rows(), parts.length);
     const Local<T> space = cpe.allocate<T>(a.rows() * lines.length);
     const Counter own = cpe.counter();
     const Counter arrived = cpe.counter();
@@ -41,12 +45,11 @@ void with_small_triangle(Mesh& mesh, Triangular task, Side side, Triangle triang
     };
 
     const Range mine = parts.piece(cpe.id());
-    if (!mine.empty()) cpe.dma_get(a.col_block(mine), matrix.col_block(mine), own);
+    const Local<T> part = load(cpe, a.col_block(mine), part_space, own);
     Local<T> x = load(cpe, block(cpe.id()), space, moved);
     if (!mine.empty()) {
       cpe.wait_all(own);
-      cpe.broadcast(one_row ? Scope::row : Scope::mesh, matrix.col_block(mine),
-                    matrix.col_block(mine), own, arrived);
+      cpe.broadcast(scope, part, matrix.col_block(mine), own, arrived);
     }
     cpe.wait(arrived, parts.count());
     cpe.wait_all(own);

@@ -85,6 +85,26 @@ TEST_P(Emulator, PutsGetsAndBroadcastsReachTheRightCpes) {
   });
 }
 
+TEST_P(Emulator, AReplicaTakesOnlyTheBroadcastsOfItsScope) {
+  const auto into_row_replica = [](Scope scope, bool waits) {
+    return [=](Cpe& cpe, Local<double> buffer, Counter here, Counter there) {
+      const Local<double> replica = cpe.allocate_replica<double>(Scope::row, 8);
+      Tiles<double>(cpe).fill(cpe.id(), buffer);
+      if (cpe.col() == cpe.row()) cpe.broadcast(scope, buffer, replica, here, there);
+      if (!waits) cpe.read(replica);
+      cpe.wait(there, 1);
+      EXPECT_EQ(cpe.read(replica)(7, 0), 9 * cpe.row());
+      cpe.wait_all(here);
+    };
+  };
+  launch(into_row_replica(Scope::row, true));
+  expect_mistake(0, "before its transfer was waited for", into_row_replica(Scope::row, false));
+  expect_mistake(0, "not for the broadcast", into_row_replica(Scope::column, true));
+  expect_mistake(0, "not for a write", [](Cpe& cpe, auto, auto, auto) {
+    cpe.write(cpe.allocate_replica<double>(Scope::mesh, 1));
+  });
+}
+
 TEST_P(Emulator, EnforcesTheScratchpad) {
   const auto take_all = [](Cpe& cpe) { cpe.allocate<std::byte>(Index{224} * 1024); };
   EXPECT_EQ(mesh.launch("all", take_all).ldm_peak_bytes, 224 * 1024);

@@ -99,16 +99,29 @@ TEST_F(Microbenchmark, BarriersLaunchesAndPartialVectors) {
   EXPECT_NEAR(product_cycles(16) - product_cycles(8), 32 * 32 / 0.94, 0.01);
 }
 
+// The order just above 2048 is the one that leaves the most of its tiles empty.
 TEST_F(Microbenchmark, GemmReaches85PercentOfPeak) {
-  constexpr Index n = 2048;
   constexpr Index k = 1024;
-  const Workspace<double> a(n, k);
-  const Workspace<double> b(k, n);
-  const Workspace<double> c(n, n);
-  for (const auto* each : {&a, &b, &c}) std::fill_n(each->view().data(), each->view().size(), 1);
-  MeshBlas<double>{mesh}.gemm(1, Op::none, a.view(), Op::none, b.view(), 1, c.view(), {});
-  EXPECT_EQ(std::count(c.view().data(), c.view().data() + n * n, k + 1), n * n);
-  EXPECT_GE(2e-9 * n * n * k / mesh.take_usage().seconds, 0.85 * 2304);
+  for (const auto& [op, n] : {std::pair<Op, Index>(Op::none, 2049), {Op::transpose, 2100}}) {
+    const Workspace<double> a(op == Op::none ? n : k, op == Op::none ? k : n);
+    const Workspace<double> b(k, n);
+    const Workspace<double> c(n, n);
+    // Entry (i, j) becomes 1 + (i + 1) (j + 1) times the sum of the squares below k.
+    for (Index i = 0; i < n; ++i) {
+      std::fill_n(c.view().column(i), n, 1);
+      for (Index p = 0; p < k; ++p) {
+        b.view()(p, i) = (op == Op::none ? a.view()(i, p) : a.view()(p, i)) = (i + 1.0) * p;
+      }
+    }
+    MeshBlas<double>{mesh}.gemm(1, op, a.view(), Op::none, b.view(), 1, c.view(), {});
+    EXPECT_GE(2e-9 * n * n * k / mesh.take_usage().seconds, 0.85 * 2304);
+    constexpr Index squares = (k - 1) * k * (2 * k - 1) / 6;
+    Index wrong = 0;
+    for (Index j = 0; j < n; ++j) {
+      for (Index i = 0; i < n; ++i) wrong += c.view()(i, j) != 1 + (i + 1) * (j + 1) * squares;
+    }
+    EXPECT_EQ(wrong, 0);
+  }
 }
 
 TEST(Model, TakesParametersFromAFileAndRefusesBadOnes) {

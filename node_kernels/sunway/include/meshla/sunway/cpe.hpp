@@ -49,6 +49,16 @@ class Cpe {
     return {buffer.begin, rows, cols, std::max<Index>(rows, 1), buffer};
   }
 
+  /// An array that only the broadcasts of `scope` may write. It takes LDM on each CPE as any other
+  /// does, but the emulator keeps one copy for the scope, which saves most of a broadcast's wall
+  /// time.
+  template <class T>
+  Local<T> allocate_replica(Scope scope, Index rows, Index cols = 1, Where where = Where::here()) {
+    const Local<T> array = allocate<T>(rows, cols, where);
+    replicate(scope, array.buffer_);
+    return array;
+  }
+
   /// Starts at zero.
   Counter counter(Where where = Where::here());
 
@@ -57,11 +67,13 @@ class Cpe {
   /// does.
   template <class T>
   View<const T> read(const Local<T>& a, Where where = Where::here()) {
-    return {reinterpret_cast<T*>(take(a.region(), false, where)), a.rows(), a.cols(), a.ld()};
+    expose();
+    return view(a, false, where);
   }
   template <class T>
   View<T> write(const Local<T>& a, Where where = Where::here()) {
-    return {reinterpret_cast<T*>(take(a.region(), true, where)), a.rows(), a.cols(), a.ld()};
+    expose();
+    return view(a, true, where);
   }
 
   /// DMA between main memory, where each column of the view is one block, and the scratchpad.
@@ -115,7 +127,14 @@ class Cpe {
             a.ld() * size};
   }
 
+  template <class T>
+  View<T> view(const Local<T>& a, bool writing, Where where) {
+    return {reinterpret_cast<T*>(take(a.region(), writing, where)), a.rows(), a.cols(), a.ld()};
+  }
+
+  void expose();
   Range allocate_bytes(Index rows, Index cols, Index size, Where where);
+  void replicate(Scope scope, Range buffer);
   std::byte* take(const Region& region, bool writing, Where where);
   void dma(bool get, View<std::byte> memory, const Region& local, Counter done, Where where);
   void rma(bool get, int peer, const Region& from, const Region& to, Counter here, Counter there,

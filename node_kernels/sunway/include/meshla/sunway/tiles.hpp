@@ -58,6 +58,10 @@ class Tiles {
   void line_norms(LineNorm norm, Lines lines, Tile a, const Mask& mask, const Local<Real<T>>& norms,
                   Where where = Where::here());
   void gemm(T alpha, Op op_a, Tile a, Op op_b, Tile b, T beta, Tile c, Where where = Where::here());
+  /// c = a op(b) + beta c, for an `a` in panels of `height` rows: each is a contiguous array, right
+  /// after the one above it.
+  void gemm_of_panels(Tile a, Index height, Op op_b, Tile b, T beta, Tile c,
+                      Where where = Where::here());
   void trsm(Side side, Triangle triangle, Tile a, Tile b, Where where = Where::here());
   void trmm(Side side, Triangle triangle, Tile a, Tile b, Where where = Where::here());
 
@@ -92,6 +96,16 @@ class Tiles {
   Real<T> hypotenuse(T x, Real<T> y);
 
  private:
+  /// As those of Cpe, for views that end with the call.
+  template <class Entry>
+  View<const Entry> read(const Local<Entry>& a, Where where) {
+    return cpe_.view(a, false, where);
+  }
+  template <class Entry>
+  View<Entry> write(const Local<Entry>& a, Where where) {
+    return cpe_.view(a, true, where);
+  }
+
   /// The vectors that the columns of an array fill, partial ones included.
   double vectors(Index rows, Index cols) const;
   /// One pass of `cycles` for each vector, or element by element along a row.
