@@ -60,13 +60,14 @@ Choice cheapest(const std::vector<Option>& heights, const std::vector<Option>& w
   // The lower a tile, the more widths fit.
   Option width;
   auto next = widths.begin();
-  for (auto height = heights.rbegin(); height != heights.rend(); ++height) {
-    for (; next != widths.end() && next->division.tile <= room / (height->division.tile | 1);
+  for (Index k = std::ssize(heights) - 1; k >= 0; --k) {
+    const Option& height = heights[k];
+    for (; next != widths.end() && next->division.tile <= room / (height.division.tile | 1);
          ++next) {
       if (next->cost < width.cost) width = *next;
     }
-    const double cost = height->cost + width.cost;
-    if (cost < best.cost) best = {height->division, width.division, cost};
+    const double cost = height.cost + width.cost;
+    if (cost < best.cost) best = {height.division, width.division, cost};
   }
   return best;
 }

@@ -8,7 +8,14 @@
 namespace meshla::host {
 namespace {
 
-using namespace transposition;
+using transposition::Multiplier;
+using transposition::Place;
+using transposition::Plan;
+using transposition::Restride;
+using transposition::RestrideBlocks;
+using transposition::RunArrays;
+using transposition::Strands;
+using transposition::Tiles;
 
 constexpr Index line_bytes = 64;
 
@@ -51,14 +58,14 @@ Plan plan_transposition(Index rows, Index cols, Index ld, Index entry_bytes, int
   const Index for_all_threads = std::max<Index>(rows * cols * entry_bytes / 128, 1792 << 10);
   const Index tile_bytes =
       round_up(std::clamp<Index>(for_all_threads / threads, 32 << 10, 1 << 20), 4096);
-  return make_plan(rows, cols, ld, entry_bytes,
-                   {.tile_bytes = tile_bytes,
-                    .fast_tile_bytes = std::min<Index>(tile_bytes, 256 << 10),
-                    .run_overhead_bytes = 96,
-                    .line_bytes = line_bytes,
-                    .strands = Index{16} * threads,
-                    .cache_bytes = Index{threads} << 20,
-                    .room_bytes = tile_bytes * threads});
+  return transposition::make_plan(rows, cols, ld, entry_bytes,
+                                  {.tile_bytes = tile_bytes,
+                                   .fast_tile_bytes = std::min<Index>(tile_bytes, 256 << 10),
+                                   .run_overhead_bytes = 96,
+                                   .line_bytes = line_bytes,
+                                   .strands = Index{16} * threads,
+                                   .cache_bytes = Index{threads} << 20,
+                                   .room_bytes = tile_bytes * threads});
 }
 
 template <Scalar T>
