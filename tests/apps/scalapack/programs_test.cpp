@@ -161,7 +161,7 @@ INSTANTIATE_TEST_SUITE_P(DropIn, Testers,
 TEST(DropIn, MatchesScalapackCallByCall) {
   const TempDir folder;
   const Counted run = run_counted(folder, DROP_IN_CALLS);
-  EXPECT_EQ(run.calls.size(), 4 * 18 + 2);
+  EXPECT_EQ(run.calls.size(), 4 * 19 + 4);
   for (const auto& counts : run.calls) {
     EXPECT_GE(counts.at("native").get<int>(), 2 * counts.at("forwarded").get<int>()) << run.calls;
   }
