@@ -63,6 +63,11 @@ class Estimate {
   double vectors(Index rows, Index cols) const {
     return ceil_div(rows, 8) * cols * (shape_.complex ? 2 : 1);
   }
+  /// Only a long run of even loads keeps main memory quite full.
+  double burstiness() const {
+    const bool long_run = std::min({shape_.rows, shape_.cols, 2 * shape_.depth}) >= large_side;
+    return long_run && plan_.a_chunk_steps == 0 ? 1 : 1.03;
+  }
   /// What one load covers.
   Index load_depth(const Feed& feed) const {
     if (!feed.chunked()) return plan_.step_depth;
@@ -112,8 +117,7 @@ class Estimate {
     };
     const auto next = [&](Index ends) {
       const double saved = (2 - ends) * at_hand(a, load_a) + ends * at_hand(b, load_b);
-      // Transfers come in bursts, so main memory is never quite full.
-      return std::max(compute, 1.03 * (gets - saved + puts) + multiply);
+      return std::max(compute, burstiness() * (gets - saved + puts) + multiply);
     };
     const Index across = plan_.cols.blocks;
     return {puts, across == 1 ? next(2) : (2 * next(1) + (across - 2) * next(0)) / across, first};
