@@ -209,7 +209,7 @@ void Core::barrier(Scope scope, Where where) {
   ++epoch();
   if (last) {
     barrier.round.store(round + 1, std::memory_order_release);
-    for_each_cpe(all & ~only(id_), [&](int cpe) { group_.fibers.wake(cpe); });
+    for_each_cpe(all & ~only(id_), [&](int cpe) { group_.fibers.wake(mirrored(cpe)); });
   }
   state_ = {State::Kind::at_barrier, where, scope};
   group_.fibers.block_until([&] { return barrier.round.load(std::memory_order_acquire) != round; });
@@ -254,7 +254,7 @@ void Core::post(Message& message) {
     has_mail_.store(true, std::memory_order_release);
     awaited = std::exchange(awaits_mail_, false);
   }
-  if (awaited) group_.fibers.wake(id_);
+  if (awaited) group_.fibers.wake(mirrored(id_));
 }
 
 void Core::await_mail() {

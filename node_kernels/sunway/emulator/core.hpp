@@ -21,6 +21,10 @@
 // writes it at once, and the clocks prove that no CPE could tell.
 namespace meshla::sunway {
 
+/// The fiber of a CPE, or the CPE of a fiber. Neighbouring fibers share a worker, and most messages
+/// run down the mesh columns.
+constexpr int mirrored(int id) { return id % mesh_side * mesh_side + id / mesh_side; }
+
 /// For each CPE, the last of its epochs that is known to be over. A send or a barrier ends one.
 struct Clock {
   std::array<std::int32_t, mesh_size> epochs{};

@@ -78,7 +78,8 @@ class Mesh::Emulator {
       barrier.arrived = 0;
       barrier.clocks = {};
     }
-    const auto run_on = [&](int id) {
+    const auto run_on = [&](int fiber) {
+      const int id = mirrored(fiber);
       Cpe cpe(*group_.cores[id], id);
       kernel(cpe);
       group_.cores[id]->leave();
