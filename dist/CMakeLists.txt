@@ -4,6 +4,7 @@ target_sources(meshla PRIVATE
   matrix.cpp
   outboxes.cpp
   node_memory.cpp
+  profile.cpp
   shared_ring.cpp
   threads.cpp
   transfer.cpp

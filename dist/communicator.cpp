@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "dist/traffic.hpp"
 #include "meshla/view.hpp"
 
 namespace meshla {
@@ -78,12 +79,14 @@ Communicator Communicator::split_by_node() const {
 
 void Communicator::start_send(std::span<const std::byte> data, int to, Requests& requests) const {
   for_each_part(data, [&](const std::byte* first, int count) {
+    traffic::count_sent(count);
     MPI_Isend(first, count, MPI_BYTE, to, 0, comm_, &requests.requests_.emplace_back());
   });
 }
 
 void Communicator::start_receive(std::span<std::byte> data, int from, Requests& requests) const {
   for_each_part(data, [&](std::byte* first, int count) {
+    traffic::count_received(count);
     MPI_Irecv(first, count, MPI_BYTE, from, 0, comm_, &requests.requests_.emplace_back());
   });
 }
@@ -94,6 +97,7 @@ void Communicator::start_broadcast(std::span<std::byte> data, int root, Requests
   // broadcast's order apart from that of other messages.
   constexpr int broadcast_tag = 1;
   for_each_part(data, [&](std::byte* first, int count) {
+    (rank_ == root ? traffic::count_sent : traffic::count_received)(count);
     MPI_Request* const request = &requests.requests_.emplace_back();
     if (size_ > 2) {
       MPI_Ibcast(first, count, MPI_BYTE, root, comm_, request);
@@ -119,6 +123,8 @@ void Communicator::all_reduce(Reduce how, std::span<T> data) const {
   if (size_ == 1) return;
   MPI_Op op = how == Reduce::sum ? MPI_SUM : how == Reduce::max ? MPI_MAX : MPI_MIN;
   for_each_part(data, [&](T* first, int count) {
+    traffic::count_sent(count * sizeof(T));
+    traffic::count_received(count * sizeof(T));
     MPI_Allreduce(MPI_IN_PLACE, first, count, datatype<T>(), op, comm_);
   });
 }

@@ -111,8 +111,7 @@ GridState::GridState(MPI_Comm comm, const GridOptions& options)
                        {threads_, node_.rank(), config_, all_.rank() == 0 ? options.trace : ""});
     }
     tuning_ = options.tuning ? *options.tuning : load_tuning(backend_->name(), config_);
-    require(options.trace.empty() || backend_->take_modelled(),
-            "the {} backend has no modelled time to trace", backend_->name());
+    if (!options.trace.empty() && !backend_->take_modelled()) timeline_.start(options.trace);
     require(has_positive_sizes(tuning_), "each size in the tuning table must be at least 1");
   });
   const bool offered =

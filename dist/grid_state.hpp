@@ -8,6 +8,7 @@
 #include "dist/communicator.hpp"
 #include "dist/lane.hpp"
 #include "dist/shared_ring.hpp"
+#include "dist/timeline.hpp"
 #include "meshla/axis.hpp"
 #include "meshla/grid.hpp"
 
@@ -51,6 +52,7 @@ class GridState {
 
   void all_or_none(const std::function<void()>& step) const;
   void report_progress(std::string_view task, double fraction) const;
+  Timeline& timeline() { return timeline_; }
 
  private:
   Communicator all_;
@@ -66,6 +68,7 @@ class GridState {
   Tuning tuning_;
   std::unique_ptr<Lane> lane_;
   std::unique_ptr<Lane> priority_lane_;
+  Timeline timeline_;
   Index reserved_ = -1;
   /// For each direction. Nothing until one is asked for, and null if there can be none.
   std::array<std::optional<std::unique_ptr<SharedRing>>, 2> rings_;

@@ -5,6 +5,7 @@
 
 #include "dist/grid_state.hpp"
 #include "dist/messages.hpp"
+#include "dist/traffic.hpp"
 
 namespace meshla {
 
@@ -40,6 +41,7 @@ class Courier {
       messages_->broadcast(View(buffer_, bytes, 1), root_);
       return messages_->broadcast(attachment, root_);
     }
+    (is_root() ? traffic::count_sent : traffic::count_received)(bytes);
     attachment_ = std::span(attachment.data(), static_cast<std::size_t>(attachment.size()));
     attached_at_ = reinterpret_cast<Index*>(buffer_ + round_up(bytes, sizeof(Index)));
     if (!is_root()) return;

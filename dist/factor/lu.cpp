@@ -72,6 +72,7 @@ LuInfo run_lu(const MatrixRef<T>& a, Pivoting pivoting, Keep keep) {
 
   const auto swap = [&](Lane& lane, Range steps, Range columns) {
     if (pivoting == Pivoting::none || steps.empty()) return;
+    const Timeline::Span span(grid.timeline(), Timeline::Task::swap, steps.begin);
     Operations<T>(lane).swap_rows(pivots.sub(steps), Direction::forward,
                                   a.block({steps.begin, a.rows()}, columns));
   };

@@ -53,7 +53,10 @@ void run_with_lookahead(const StepPlan<T>& plan, const Stages<T>& stages) {
   };
   std::array<Panel<T>, 2> panels{make_panel(), make_panel()};
 
-  const auto update = [&](Lane& lane, const Panel<T>& panel, Range range) {
+  using Task = Timeline::Task;
+  const auto update = [&](Task task, Lane& lane, const Panel<T>& panel, Range range) {
+    if (columns.local_range(range).empty()) return;
+    const Timeline::Span span(grid.timeline(), task, panel.range().begin);
     for_each_piece(range, window, [&](Range some) {
       const Temporaries temporaries(lane);
       if (!columns.local_range(some).empty()) stages.update(lane, panel, some);
@@ -61,9 +64,11 @@ void run_with_lookahead(const StepPlan<T>& plan, const Stages<T>& stages) {
   };
   const auto launch = [&](Panel<T>& panel, const Step& step) {
     if (panel.collect(urgent, step)) {
+      const Timeline::Span span(grid.timeline(), Task::panel, step.columns.begin);
       const Temporaries temporaries(urgent);
       stages.factor(urgent, panel);
     }
+    const Timeline::Span span(grid.timeline(), Task::broadcast, step.columns.begin);
     panel.share(urgent, stages.attachment(panel));
   };
 
@@ -76,11 +81,14 @@ void run_with_lookahead(const StepPlan<T>& plan, const Stages<T>& stages) {
     const Range ahead =
         last ? Range{panel.range().end, panel.range().end} : plan.steps[k + 1].columns;
     const Range rest{ahead.end, columns.size()};
-    panel.courier().await();
+    {
+      const Timeline::Span span(grid.timeline(), Task::wait, panel.range().begin);
+      panel.courier().await();
+    }
     bulk.queue.wait_for(urgent.queue);
     urgent.queue.wait_for(bulk.queue);
 
-    update(urgent, panel, ahead);
+    update(Task::look_ahead, urgent, panel, ahead);
     const auto launch_next = [&] {
       if (!last) launch(next, plan.steps[k + 1]);
     };
@@ -90,7 +98,7 @@ void run_with_lookahead(const StepPlan<T>& plan, const Stages<T>& stages) {
       launch_next();
       bulk.background = next.courier().requests();
     }
-    update(bulk, panel, rest);
+    update(Task::update, bulk, panel, rest);
     bulk.background = nullptr;
     // Retiring may change a panel that the look-ahead still reads in place.
     bulk.queue.wait_for(urgent.queue);

@@ -1,5 +1,6 @@
 target_sources(meshla PRIVATE
   attempt.cpp
+  gmres.cpp
   krylov.cpp
   methods.cpp
   preconditioner.cpp

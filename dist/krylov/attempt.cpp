@@ -84,7 +84,7 @@ void run_cycle(const Attempt<T>& attempt, Each<Referee>& referees, const Each<do
       space.each([&](Index s) { return referees[s].start_cycle(r_norm[s] * std::real(down[s])); }),
       show_progress);
   space.sweep({{down, r, space.zero(), r}, space.clear(correction)});
-  solve_correction<T>(attempt.method, {space, attempt.m, cycle, r, correction,
+  solve_correction<T>(attempt.method, {space, attempt.a.product(), attempt.m, cycle, r, correction,
                                        vectors.col_block({2, vectors.cols()})});
   space.sweep({{up, correction, space.one(), x}});
   for (Index s = 0; s < space.width(); ++s) referees[s].end_cycle(cycle[s]);
@@ -96,7 +96,7 @@ template <Scalar T>
 void Attempt<T>::run(const T* b, T* x, const Each<Report*>& reports) const {
   const Index restart =
       std::min({options.restart, options.max_iterations, a.placement().rows().size()});
-  const View<T> vectors = space.vectors(2 + work_vectors(method, restart));
+  const View<T> vectors = space.vectors(2 + work_vectors<T>(method, restart));
   T* const r = vectors.column(0);
 
   const Each<double> b_norm = space.norm(LineNorm::two, b);
@@ -113,7 +113,7 @@ void Attempt<T>::run(const T* b, T* x, const Each<Report*>& reports) const {
   };
   while (true) {
     space.sweep({space.copy(b, r)});
-    space.multiply(-1, x, 1, r);
+    a.product().multiply(-1, x, 1, r);
     const Each<double> r_norm = space.norm(LineNorm::two, r);
     const auto relative = [&](Index s) { return r_norm[s] == 0 ? 0 : r_norm[s] / b_norm[s]; };
     const auto close = [&](Index s) { return referees[s].needs_componentwise(relative(s)); };

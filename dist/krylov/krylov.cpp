@@ -54,7 +54,10 @@ template <Scalar T>
 class KrylovSolver<T>::State {
  public:
   State(SparseMatrix<T> a, const SolverOptions& options)
-      : a_(std::move(a)), options_(options), space_(a_.state()) {
+      : a_(std::move(a)),
+        options_(options),
+        space_(a_.grid(), {a_.state().placement().own_rows().size(), a_.state().width()},
+               a_.rows()) {
     require_valid(options);
     require(a_.rows() == a_.cols(), "a Krylov method needs a square matrix, not {} x {}", a_.rows(),
             a_.cols());

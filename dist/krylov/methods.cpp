@@ -1,6 +1,5 @@
 #include "dist/krylov/methods.hpp"
 
-#include "dist/krylov/hessenberg.hpp"
 #include "src/magnitude.hpp"
 
 namespace meshla {
@@ -62,7 +61,7 @@ void conjugate_gradients(const Correction<T>& c) {
   Each<T> rho = space.sweep({{space.one(), z, space.zero(), p, weights}}, {{c.r, p}})[0];
   Each<T> first_alpha;
   while (c.cycle.goes_on()) {
-    Each<T> alpha = quotients(c, rho, space.multiply_and_dot(p, q, p), indefinite);
+    Each<T> alpha = quotients(c, rho, space.multiply_and_dot(c.a, p, q, p), indefinite);
     if (first_alpha.empty()) first_alpha = alpha;
     for (Index s = 0; s < space.width(); ++s) {
       const bool turned = (std::real(alpha[s]) > 0) != (std::real(first_alpha[s]) > 0);
@@ -93,11 +92,11 @@ void bicgstab(const Correction<T>& c) {
   while (c.cycle.goes_on()) {
     const T* direction = preconditioned(c, p, spare);
     const Each<T> alpha =
-        quotients(c, rho, space.multiply_and_dot(direction, v, shadow), orthogonal);
+        quotients(c, rho, space.multiply_and_dot(c.a, direction, v, shadow), orthogonal);
     space.sweep({{alpha, direction, space.one(), c.x}, {negated(alpha), v, space.one(), c.r}});
 
     direction = preconditioned(c, c.r, spare);
-    space.multiply(1, direction, 0, t);
+    c.a.multiply(1, direction, 0, t);
     const auto lengths = space.sweep({}, {{t, c.r}, {t, t}});
     // Where the first half step was exact, t is zero.
     const Each<T> omega = space.each([&](Index s) {
@@ -115,80 +114,15 @@ void bicgstab(const Correction<T>& c) {
   }
 }
 
-/// Takes from w its parts along the basis, by classical Gram-Schmidt, and returns their lengths.
-/// `rest` becomes the norm of what is left. A sample that loses two digits goes through it twice.
-template <Scalar T>
-std::vector<T> orthogonalize(const Correction<T>& c, View<const T> basis, T* w,
-                             Each<Real<T>>& rest) {
-  Space<T>& space = c.space;
-  std::vector<T> parts(basis.cols() * space.width());
-  Each<T> sign(space.width(), T{-1});
-  for (int pass = 0; pass < 2 && sign != Each<T>(space.width()); ++pass) {
-    const std::vector<T> found = space.inner_products(basis, w);
-    space.combine(sign, basis, found, w);
-    const Each<T> squares = space.sweep({}, {{w, w}})[0];
-    for (Index s = 0; s < space.width(); ++s) {
-      if (sign[s] == T{}) continue;
-      Real<T> removed = 0;
-      for (Index k = s; k < std::ssize(parts); k += space.width()) {
-        parts[k] += found[k];
-        removed += std::norm(found[k]);
-      }
-      rest[s] = std::sqrt(std::real(squares[s]));
-      if (!c.cycle.running(s) || std::real(squares[s]) >= 1e-4 * removed) sign[s] = 0;
-    }
-  }
-  return parts;
-}
-
-/// Saad and Schultz, preconditioned on the right, up to one restart. An iteration is a product and
-/// two reductions.
-template <Scalar T>
-void gmres(const Correction<T>& c) {
-  Space<T>& space = c.space;
-  const Index width = space.width();
-  T* const spare = c.work.column(0);
-  const View<T> basis = c.work.col_block({1, c.work.cols()});
-  const Each<T> squares = space.sweep({}, {{c.r, c.r}})[0];
-  Each<Real<T>> length = space.each([&](Index s) { return std::sqrt(std::real(squares[s])); });
-  Each<HessenbergProblem<T>> problems(length.begin(), length.end());
-
-  Index steps = 0;
-  for (const T* next = c.r; steps + 1 < basis.cols() && c.cycle.goes_on(); ++steps) {
-    const Each<T> unit =
-        space.each([&](Index s) { return T{c.cycle.running(s) ? 1 / length[s] : 0}; });
-    space.sweep({{unit, next, space.zero(), basis.column(steps)}});
-    T* const w = basis.column(steps + 1);
-    space.multiply(1, preconditioned(c, basis.column(steps), spare), 0, w);
-    const std::vector<T> parts = orthogonalize<T>(c, basis.col_block({0, steps + 1}), w, length);
-    next = w;
-
-    for (Index s = 0; s < width; ++s) {
-      if (!c.cycle.running(s)) continue;
-      std::vector<T> column;
-      for (Index k = s; k < std::ssize(parts); k += width) column.push_back(parts[k]);
-      if (problems[s].add_column(std::move(column), length[s])) {
-        c.cycle.record(s, problems[s].residual());
-      } else {
-        c.cycle.break_down(s, "the matrix is singular on the Krylov space, or overflows");
-      }
-    }
-  }
-
-  std::vector<T> coefficients(steps * width);
-  for (Index s = 0; s < width; ++s) {
-    for (Index k = 0; const T y : problems[s].solution()) coefficients[k++ * width + s] = y;
-  }
-  space.combine(space.one(), basis.col_block({0, steps}), coefficients, c.x);
-  space.sweep({{space.one(), c.m.prepare(c.x, spare), space.zero(), c.x, c.m.weights()}});
-}
-
 }  // namespace
 
 template <Scalar T>
 void solve_correction(Method method, const Correction<T>& problem) {
   if (method == Method::cg) return conjugate_gradients(problem);
-  method == Method::bicgstab ? bicgstab(problem) : gmres(problem);
+  if (method == Method::bicgstab) return bicgstab(problem);
+  Gmres<T>{problem.space, problem.cycle, [&](const T* x, T* y) { problem.a.multiply(1, x, 0, y); },
+           [&](const T* x, T* spare) { return preconditioned(problem, x, spare); }}
+      .solve(problem.r, problem.x, problem.work);
 }
 
 #define MESHLA_INSTANTIATE(T) template void solve_correction(Method, const Correction<T>&);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dist/krylov/cycle.hpp"
+#include "dist/krylov/gmres.hpp"
 #include "dist/krylov/preconditioner.hpp"
 
 namespace meshla {
@@ -10,6 +10,7 @@ namespace meshla {
 template <Scalar T>
 struct Correction {
   Space<T>& space;
+  SparseProduct<T>& a;
   NearInverse<T>& m;
   Cycle& cycle;
   T* r;
@@ -18,8 +19,11 @@ struct Correction {
   View<T> work;
 };
 
+template <Scalar T>
 constexpr Index work_vectors(Method method, Index restart) {
-  return method == Method::cg ? 2 : method == Method::bicgstab ? 5 : restart + 2;
+  return method == Method::cg         ? 2
+         : method == Method::bicgstab ? 5
+                                      : Gmres<T>::work_vectors(restart, false);
 }
 
 template <Scalar T>

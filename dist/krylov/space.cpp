@@ -9,11 +9,12 @@
 namespace meshla {
 
 template <Scalar T>
-Space<T>::Space(SparseState<T>& a)
-    : a_(a),
-      shape_{a.placement().own_rows().size(), a.width()},
-      zero_(a.width(), T{0}),
-      one_(a.width(), T{1}) {}
+Space<T>::Space(Grid grid, VectorShape own, Index rows)
+    : grid_(std::move(grid)),
+      shape_(own),
+      rows_(rows),
+      zero_(own.samples, T{0}),
+      one_(own.samples, T{1}) {}
 
 template <Scalar T>
 View<T> Space<T>::vectors(Index count) {
@@ -26,7 +27,7 @@ View<T> Space<T>::vectors(Index count) {
     queue().finish();
     storage_ = {};
     count_ = 0;
-    if (bytes * static_cast<double>(a_.placement().rows().size() * width()) > bytes_worth_a_check) {
+    if (bytes * static_cast<double>(rows_ * width()) > bytes_worth_a_check) {
       grid().require_memory(bytes * static_cast<double>(ld),
                             fmt::format("a Krylov method with {} vectors", count));
     }
@@ -48,8 +49,8 @@ std::vector<T> Space<T>::summed(Index rows) {
 }
 
 template <Scalar T>
-Each<T> Space<T>::multiply_and_dot(const T* x, T* y, const T* with) {
-  a_.product().multiply(x, y, {with, small_.data()});
+Each<T> Space<T>::multiply_and_dot(SparseProduct<T>& a, const T* x, T* y, const T* with) {
+  a.multiply(x, y, {with, small_.data()});
   static_assert(SparseProduct<T>::probe_rows == 2);
   const std::vector<T> terms = summed(2);
   return each([&](Index s) { return terms[s] + terms[width() + s]; });

@@ -3,8 +3,7 @@
 #include <initializer_list>
 #include <vector>
 
-#include "dist/sparse/state.hpp"
-#include "meshla/kernels.hpp"
+#include "dist/sparse/product.hpp"
 
 namespace meshla {
 
@@ -12,14 +11,15 @@ namespace meshla {
 template <class Value>
 using Each = std::vector<Value>;
 
-/// The vectors that a square sparse matrix acts on, as pointers to this rank's share of them. What
+/// The vectors of a Krylov method, as pointers to this rank's share of them. What
 /// a call returns is over all ranks, and the same on each.
 template <Scalar T>
 class Space {
  public:
-  explicit Space(SparseState<T>& a);
+  /// `own` is this rank's share of `rows`.
+  Space(Grid grid, VectorShape own, Index rows);
 
-  const Grid& grid() const { return a_.grid(); }
+  const Grid& grid() const { return grid_; }
   VectorShape shape() const { return shape_; }
   Index width() const { return shape_.samples; }
   double bytes() const { return storage_.bytes(); }
@@ -37,10 +37,8 @@ class Space {
   /// Room for this many vectors, as columns. Earlier ones are gone.
   View<T> vectors(Index count);
 
-  /// y = alpha A x + beta y
-  void multiply(T alpha, const T* x, T beta, T* y) { a_.product().multiply(alpha, x, beta, y); }
   /// y = A x, returning with^H y.
-  Each<T> multiply_and_dot(const T* x, T* y, const T* with);
+  Each<T> multiply_and_dot(SparseProduct<T>& a, const T* x, T* y, const T* with);
 
   /// The updates and then the dots, in one pass and one reduction.
   std::vector<Each<T>> sweep(std::initializer_list<Update<T>> updates,
@@ -60,8 +58,9 @@ class Space {
   SparseKernels<T>& kernels() const { return queue().template sparse_kernels<T>(); }
   std::vector<T> summed(Index rows);
 
-  SparseState<T>& a_;
+  Grid grid_;
   VectorShape shape_;
+  Index rows_;
   Each<T> zero_;
   Each<T> one_;
   Buffer<T> storage_;

@@ -90,8 +90,10 @@ Each<bool> seems_hermitian(SparseState<T>& a, Space<T>& space) {
                                         work.col_block({j, j + 1}));
     }
   });
-  const Each<T> one_way = space.multiply_and_dot(work.column(0), image, work.column(1));
-  const Each<T> other_way = space.multiply_and_dot(work.column(1), image, work.column(0));
+  const Each<T> one_way =
+      space.multiply_and_dot(a.product(), work.column(0), image, work.column(1));
+  const Each<T> other_way =
+      space.multiply_and_dot(a.product(), work.column(1), image, work.column(0));
   const Each<double> size = space.norm(LineNorm::two, image);
   return space.each([&](Index s) {
     return std::abs(one_way[s] - conjugate(other_way[s])) <= std::sqrt(epsilon<T>) * size[s];

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "dist/krylov/space.hpp"
+#include "dist/sparse/state.hpp"
 
 namespace meshla {
 

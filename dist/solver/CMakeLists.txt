@@ -3,7 +3,9 @@ target_sources(meshla PRIVATE
   direct_solver.cpp
   factorizations.cpp
   hermitian.cpp
+  mixed_factors.cpp
   norms.cpp
+  refinement.cpp
   report.cpp
   residual.cpp
   scaled_factors.cpp

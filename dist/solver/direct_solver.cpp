@@ -20,14 +20,14 @@ void require_finite(const ConstMatrixRef<T>& a, std::string_view name) {
   require(std::isfinite(norm(Norm::max, a)), "the {} has an entry that is NaN or overflows", name);
 }
 
-// The first method to try. Overwrites `work`.
+// The first method to try.
 template <Scalar T>
-Method choose_method(const ConstMatrixRef<T>& a, Method asked, const MatrixRef<T>& work) {
+Method choose_method(const ConstMatrixRef<T>& a, Method asked) {
   if (a.rows() != a.cols() || asked == Method::qr) return Method::qr;
   if (asked == Method::lu) return asked;
 
   const std::vector<Real<T>> diagonal = real_diagonal(a);
-  const auto hermitian = [&] { return is_hermitian(a, symmetric_scaling<T>(diagonal), work); };
+  const auto hermitian = [&] { return is_hermitian(a, symmetric_scaling<T>(diagonal)); };
   if (asked == Method::cholesky) {
     require(hermitian(), "cholesky needs a symmetric (Hermitian) matrix, and this one is not");
     return asked;
@@ -50,16 +50,19 @@ DirectSolver<T>::DirectSolver(Matrix<T> a, const SolverOptions& options,
                               std::vector<std::string> fallbacks)
     : a_(std::move(a)), options_(options) {
   const double start = MPI_Wtime();
+  require(has_lower_precision || !options.mixed_precision,
+          "mixed precision needs a matrix in double precision");
   const bool any_shape = options.method == Method::automatic || options.method == Method::qr;
   if (!any_shape) require_square(a_, to_string(options.method));
   norm_ = reference_norm(a_);
   if (!std::isfinite(norm_)) require_finite(a_, "matrix");
 
-  Matrix<T> storage = ScaledFactors<T>::make_storage(a_);
-  const Method method = choose_method(a_, options.method, storage);
-  factor(method, std::move(storage), std::move(fallbacks));
-  while (fall_back(report_)) {
+  first_method_ = choose_method(a_, options.method);
+  if (options.mixed_precision && first_method_ == Method::qr) {
+    fallbacks.emplace_back("mixed precision: it is for LU and Cholesky alone");
   }
+  factor(first_method_, options.mixed_precision && first_method_ != Method::qr,
+         std::move(fallbacks));
   report_.seconds = seconds_since(start, a_.grid());
 }
 
@@ -74,30 +77,43 @@ Solution<T> DirectSolver<T>::solve(const ConstMatrixRef<T>& b) {
   require_rhs_for(a_, b);
   require_finite(b, "right-hand side");
   Solution<T> solution = solve_and_check(b);
-  if (report_.ok() && fall_back(solution.report)) solution = solve_and_check(b);
+  while (report_.ok() && fall_back(solution.report)) solution = solve_and_check(b);
   solution.report.seconds = seconds_since(start, a_.grid());
   return solution;
 }
 
+// Goes on to other methods for as long as one fails and another may succeed.
 template <Scalar T>
-void DirectSolver<T>::factor(Method method, Matrix<T> storage, std::vector<std::string> fallbacks) {
+void DirectSolver<T>::factor(Method method, bool mixed, std::vector<std::string> fallbacks) {
   logger().debug("factoring {} x {} by {}", a_.rows(), a_.cols(), to_string(method));
   // What later solves report if this throws, and leaves no factors.
   report_.status = Status::breakdown;
   report_.message = "an error stopped the factorization";
   const double seconds = report_.seconds;
-  report_ = factors_.emplace(a_, method, options_.pivoting, std::move(storage)).verdict();
+  mixed_.reset();
+  if (!mixed) {
+    Matrix<T> storage =
+        factors_ ? std::move(*factors_).release() : ScaledFactors<T>::make_storage(a_);
+    report_ = factors_.emplace(a_, method, options_.pivoting, std::move(storage)).verdict();
+  } else if constexpr (has_lower_precision) {
+    report_ = mixed_.emplace(a_, norm_, method, options_.pivoting).verdict();
+  }
   report_.fallbacks = std::move(fallbacks);
   report_.seconds = seconds;
+  fall_back(report_);
 }
 
-// Factors again, in the same storage, if another method may succeed where `failed` did not.
 template <Scalar T>
 bool DirectSolver<T>::fall_back(const Report& failed) {
-  const std::optional<Method> next = fallback_after(failed);
-  if (options_.method != Method::automatic || !next) return false;
-  factor(*next, std::move(*factors_).release(), fallbacks_after(failed));
-  return true;
+  if (failed.ok()) return false;
+  const std::optional<Method> next =
+      options_.method == Method::automatic ? fallback_after(failed) : std::nullopt;
+  if (failed.mixed_precision && next != Method::lu) {
+    factor(first_method_, false, fallbacks_after(failed));
+    return true;
+  }
+  if (next) factor(*next, failed.mixed_precision, fallbacks_after(failed));
+  return next.has_value();
 }
 
 template <Scalar T>
@@ -108,9 +124,14 @@ Solution<T> DirectSolver<T>::solve_and_check(const ConstMatrixRef<T>& b) const {
   Matrix<T> x(a_.grid(), a_.cols(), b.cols(), layout_of(b));
   double error = 0;
   double residual_norm = 0;
+  bool refined = true;
   for_each_piece({0, b.cols()}, Residual<T>::most_columns, [&](Range columns) {
-    for (const ColumnErrors& column :
-         solve_and_refine(b.col_block(columns), x.col_block(columns), report.refinements)) {
+    if (!refined) return;
+    const Refinement<T> solved = solve_and_refine(b.col_block(columns));
+    redistribute(solved.x(), x.col_block(columns));
+    report.refinements = std::max(report.refinements, solved.steps());
+    if constexpr (has_lower_precision) refined = !mixed_ || mixed_->is_accurate(solved);
+    for (const ColumnErrors& column : solved.errors()) {
       error = larger(error, column.backward);
       residual_norm = larger(residual_norm, column.residual_norm);
     }
@@ -119,43 +140,24 @@ Solution<T> DirectSolver<T>::solve_and_check(const ConstMatrixRef<T>& b) const {
   if (a_.rows() != a_.cols()) report.residual_norm = residual_norm;
 
   const double bound = backward_error_bound<T>(a_.cols());
-  if (error <= bound) return {std::move(x), report};
+  if (error <= bound && refined) return {std::move(x), report};
   report.status = Status::inaccurate;
-  report.message = std::isfinite(error)
+  report.message = !refined ? fmt::format("refinement stalls at a backward error of {:.1e}", error)
+                   : std::isfinite(error)
                        ? fmt::format("the backward error {:.1e} exceeds {:.1e}", error, bound)
                        : "the solution or its residual overflows";
   return {std::nullopt, report};
 }
 
-// Each column stops on its own, so that its answer does not depend on the others.
 template <Scalar T>
-std::vector<ColumnErrors> DirectSolver<T>::solve_and_refine(const ConstMatrixRef<T>& b,
-                                                            const MatrixRef<T>& result,
-                                                            int& most_steps) const {
-  Residual<T> residual(a_, norm_, b.cols());
-  redistribute(b, residual.vectors());
-  const Matrix<T> x = factors_->solve(residual.vectors());
-
-  std::vector<double> goals(b.cols(), std::numeric_limits<double>::max());
-  for (int step = 0;; ++step) {
-    std::vector<ColumnErrors> errors = residual.measure(x, b);
-    Scaling<T> going_on;
-    for (std::size_t j = 0; j < errors.size(); ++j) {
-      const double error = errors[j].to_refine;
-      const bool refine = error > epsilon<T> && error <= goals[j];
-      goals[j] = refine ? error / 2 : 0;
-      going_on.cols.push_back(refine ? 1 : 0);
-    }
-    logger().debug("after {} refinements, the first column has the error {:.1e}", step,
-                   errors.front().to_refine);
-    if (step == most_refinements || largest(going_on.cols) == 0) {
-      most_steps = std::max(most_steps, step);
-      redistribute(x, result);
-      return errors;
-    }
-    scale(going_on, residual.vectors());
-    add(1, factors_->solve(residual.vectors()), 1, x);
+Refinement<T> DirectSolver<T>::solve_and_refine(const ConstMatrixRef<T>& b) const {
+  if constexpr (has_lower_precision) {
+    if (mixed_) return mixed_->solve(b);
   }
+  const auto inverse = [&](const MatrixRef<T>& r) { return factors_->solve(r); };
+  Refinement<T> solved(a_, norm_, b, inverse);
+  solved.run(inverse, most_refinements);
+  return solved;
 }
 
 template <Scalar T>

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "dist/call.hpp"
-#include "dist/solver/residual.hpp"
+#include "dist/solver/mixed_factors.hpp"
 #include "dist/solver/scaled_factors.hpp"
 #include "meshla/solver.hpp"
 
@@ -21,15 +21,20 @@ class DirectSolver {
   Solution<T> solve(const ConstMatrixRef<T>& b);
 
  private:
-  void factor(Method method, Matrix<T> storage, std::vector<std::string> fallbacks);
+  static constexpr bool has_lower_precision = std::same_as<Real<T>, double>;
+
+  void factor(Method method, bool mixed, std::vector<std::string> fallbacks);
   bool fall_back(const Report& failed);
   Solution<T> solve_and_check(const ConstMatrixRef<T>& b) const;
-  std::vector<ColumnErrors> solve_and_refine(const ConstMatrixRef<T>& b, const MatrixRef<T>& result,
-                                             int& most_steps) const;
+  Refinement<T> solve_and_refine(const ConstMatrixRef<T>& b) const;
 
   Matrix<T> a_;
   SolverOptions options_;
   Real<T> norm_ = 0;
+  /// What double precision starts with.
+  Method first_method_ = Method::automatic;
+  /// One of the two.
+  std::optional<MixedFactors<T>> mixed_;
   std::optional<ScaledFactors<T>> factors_;
   Report report_;
 };

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "dist/diagonal.hpp"
+#include "dist/sparse/buffer.hpp"
 #include "meshla/blas.hpp"
 #include "meshla/norms.hpp"
 
@@ -25,20 +26,27 @@ Scaling<T> symmetric_scaling(std::vector<Real<T>> diagonal) {
 }
 
 template <Scalar T>
-bool is_hermitian(const ConstMatrixRef<T>& a, const Scaling<T>& scaling, const MatrixRef<T>& work) {
+bool is_hermitian(const ConstMatrixRef<T>& a, const Scaling<T>& scaling) {
   // Within the rounding errors of Cholesky itself, and refinement works with the whole of `a`.
   constexpr Real<T> tolerance = 16 * epsilon<T>;
   constexpr Index first_width = 16;
   const Index n = a.rows();
+  const Index widest = std::min(n, a.grid().tuning().widest_panel);
+  const Index room = a.local().rows() * std::min(widest, a.local().cols());
+  Buffer<T> work;
+  a.grid().all_or_none([&] { work = {a.grid().backend(), room}; });
   for (Index begin = 0, end = 0; begin < n; begin = end) {
-    end = std::min(n, begin + std::min(begin + first_width, a.grid().tuning().widest_panel));
+    end = std::min(n, begin + std::min(begin + first_width, widest));
     const Range below{begin, n};
     const Range panel{begin, end};
-    const MatrixRef<T> difference = work.block(below, panel);
+    const ConstMatrixRef<T> lower = a.block(below, panel);
+    const MatrixRef<T> difference(a.grid(), lower.row_axis(), lower.col_axis(),
+                                  {work.data(), lower.local().rows(), lower.local().cols()});
     redistribute(a.block(panel, below), difference, Op::adjoint);
-    add(-1, a.block(below, panel), 1, difference);
+    add(-1, lower, 1, difference);
     if (norm(Norm::max, difference) == 0) continue;
-    scale(scaling, work, below, panel);
+    const auto factors = scaling.rows.begin();
+    scale({{factors + begin, factors + n}, {factors + begin, factors + end}}, difference);
     if (!(norm(Norm::max, difference) <= tolerance)) return false;
   }
   return true;
@@ -47,7 +55,7 @@ bool is_hermitian(const ConstMatrixRef<T>& a, const Scaling<T>& scaling, const M
 #define INSTANTIATE(T)                                                   \
   template std::vector<Real<T>> real_diagonal(const ConstMatrixRef<T>&); \
   template Scaling<T> symmetric_scaling<T>(std::vector<Real<T>>);        \
-  template bool is_hermitian(const ConstMatrixRef<T>&, const Scaling<T>&, const MatrixRef<T>&);
+  template bool is_hermitian(const ConstMatrixRef<T>&, const Scaling<T>&);
 MESHLA_FOR_EACH_SCALAR(INSTANTIATE)
 
 }  // namespace meshla

@@ -15,8 +15,8 @@ template <Scalar T>
 Scaling<T> symmetric_scaling(std::vector<Real<T>> diagonal);
 
 /// Whether the scaled `a` equals its adjoint, up to the rounding that a computed matrix has. Stops
-/// at the first panel that does not. Overwrites `work`, which has the layout of `a`.
+/// at the first panel that does not.
 template <Scalar T>
-bool is_hermitian(const ConstMatrixRef<T>& a, const Scaling<T>& scaling, const MatrixRef<T>& work);
+bool is_hermitian(const ConstMatrixRef<T>& a, const Scaling<T>& scaling);
 
 }  // namespace meshla

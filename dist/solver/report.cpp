@@ -32,6 +32,7 @@ std::vector<std::string> fallbacks_after(const Report& failed) {
   if (failed.preconditioner.value_or(Preconditioner::none) != Preconditioner::none) {
     method += fmt::format(" with {}", to_string(*failed.preconditioner));
   }
+  if (failed.mixed_precision) method += " in single precision";
   std::vector<std::string> fallbacks = failed.fallbacks;
   fallbacks.push_back(fmt::format("{}: {}", method, failed.message));
   logger().info("giving up {}", fallbacks.back());

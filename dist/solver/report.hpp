@@ -10,6 +10,14 @@ namespace meshla {
 /// On the slowest rank, from a time that MPI_Wtime gave. Collective.
 double seconds_since(double start, const Grid& grid);
 
+/// Also sets the digits that are left, for a matrix that is not singular.
+template <Scalar T>
+void set_rcond(Report& report, double rcond) {
+  report.rcond = rcond;
+  if (rcond < std::sqrt(epsilon<T>))
+    report.digits_left = static_cast<int>(std::log10(rcond / epsilon<T>));
+}
+
 /// The fallbacks of a report, and then its own failure.
 std::vector<std::string> fallbacks_after(const Report& failed);
 

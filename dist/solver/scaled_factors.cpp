@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "dist/solver/hermitian.hpp"
+#include "dist/solver/report.hpp"
 #include "meshla/condition.hpp"
 #include "meshla/norms.hpp"
 
@@ -115,13 +116,10 @@ void ScaledFactors<T>::judge_square(double rcond) {
 template <Scalar T>
 void ScaledFactors<T>::judge_condition(double rcond, double least, Status otherwise,
                                        std::string_view meaning) {
+  if (!(rcond < least)) return set_rcond<T>(verdict_, rcond);
   verdict_.rcond = rcond;
-  if (rcond < least) {
-    refuse(otherwise, fmt::format("{} to working precision: rcond {:.1e} is below {:.1e}", meaning,
-                                  rcond, least));
-  } else if (rcond < std::sqrt(epsilon<T>)) {
-    verdict_.digits_left = static_cast<int>(std::log10(rcond / epsilon<T>));
-  }
+  refuse(otherwise, fmt::format("{} to working precision: rcond {:.1e} is below {:.1e}", meaning,
+                                rcond, least));
 }
 
 template <Scalar T>

@@ -22,19 +22,13 @@ struct Scaling {
 template <std::floating_point R>
 std::vector<R> factors_for(std::vector<R> sizes);
 
-/// Scales the block `rows` x `cols` of `a` in place.
 template <Scalar T>
-void scale(const Scaling<T>& scaling, const MatrixRef<T>& a, Range rows, Range cols);
-
-template <Scalar T>
-void scale(const Scaling<T>& scaling, const MatrixRef<T>& a) {
-  scale(scaling, a, {0, a.rows()}, {0, a.cols()});
-}
+void scale(const Scaling<T>& scaling, const MatrixRef<T>& a);
 
 /// Copies and scales in one pass over memory, between matrices with the same layout. Outside the
-/// mask, `to` is left undefined.
-template <Scalar T>
-void copy_scaled(const Scaling<T>& scaling, const ConstMatrixRef<T>& from, const MatrixRef<T>& to,
+/// mask, `to` is left undefined. If the precisions differ, scaling comes first.
+template <Scalar T, Scalar To>
+void copy_scaled(const Scaling<T>& scaling, const ConstMatrixRef<T>& from, const MatrixRef<To>& to,
                  const Mask& mask = {});
 
 /// Scales each column of `a` by its largest entry, and returns the factors.

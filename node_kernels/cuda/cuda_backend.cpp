@@ -56,6 +56,11 @@ class CudaQueue final : public Queue {
 
   void finish() override { state_.finish(); }
 
+  /// TF32 is what the tensor cores make of single precision.
+  void allow_rough_products(bool allowed) const {
+    cublasSetMathMode(state_.blas, allowed ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH);
+  }
+
  private:
   AllKernels all_kernels() override { return kernels_.all(); }
   AllSparseKernels all_sparse_kernels() override { return sparse_kernels_.all(); }
@@ -110,6 +115,11 @@ class CudaBackend final : public Backend {
   int memory_pool() const override {
     return 1 +
            ((properties_.pciDomainID << 8 | properties_.pciBusID) << 5 | properties_.pciDeviceID);
+  }
+
+  void allow_rough_products(bool allowed) override {
+    queue_.allow_rough_products(allowed);
+    priority_queue_.allow_rough_products(allowed);
   }
 
   Queue& queue() override { return queue_; }

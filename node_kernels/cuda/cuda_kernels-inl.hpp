@@ -29,6 +29,10 @@ class CudaKernels final : public Kernels<T> {
     launcher_.run(Transpose<V>{op == Op::adjoint, numbers(from), numbers(to), mask});
   }
 
+  void convert(View<const OtherPrecision<T>> from, View<T> to) override {
+    for_each_entry(to, {}, Convert<Number<OtherPrecision<T>>, V>{numbers(from), numbers(to)});
+  }
+
   void copy_runs(View<const T> from, std::span<const Run> rows, std::span<const Run> cols,
                  View<T> to) override {
     if (rows.size() == 1 && cols.size() == 1) {

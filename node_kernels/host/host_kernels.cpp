@@ -124,6 +124,13 @@ void HostKernels<T>::map(Entrywise f, View<const T> from, View<T> to, const Mask
 }
 
 template <Scalar T>
+void HostKernels<T>::convert(View<const OtherPrecision<T>> from, View<T> to) {
+  for_each_column(to, {}, [&](Index j, Range rows) {
+    for (Index i = rows.begin; i < rows.end; ++i) to(i, j) = static_cast<T>(from(i, j));
+  });
+}
+
+template <Scalar T>
 void HostKernels<T>::scale(const Real<T>* row_factors, const Real<T>* col_factors, View<T> a) {
   for_each_column(a, {}, [&](Index j, Range rows) {
     const Real<T> col_factor = col_factors != nullptr ? col_factors[j] : 1;

@@ -15,6 +15,7 @@ class HostKernels final : public Kernels<T> {
 
   void fill(T value, View<T> a, const Mask& mask) override;
   void copy(Op op, View<const T> from, View<T> to, const Mask& mask) override;
+  void convert(View<const OtherPrecision<T>> from, View<T> to) override;
   void copy_runs(View<const T> from, std::span<const Run> rows, std::span<const Run> cols,
                  View<T> to) override;
   Index transposition_workspace(Index rows, Index cols, Index ld) const override;

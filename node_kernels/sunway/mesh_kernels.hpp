@@ -17,6 +17,7 @@ class MeshKernels final : public Kernels<T> {
   void copy(Op op, View<const T> from, View<T> to, const Mask& mask) override {
     blas_.copy(op, from, to, mask);
   }
+  void convert(View<const OtherPrecision<T>> from, View<T> to) override { blas_.convert(from, to); }
   void copy_runs(View<const T> from, std::span<const Run> rows, std::span<const Run> cols,
                  View<T> to) override {
     blas_.copy_runs(from, rows, cols, to);

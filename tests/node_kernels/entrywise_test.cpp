@@ -121,6 +121,21 @@ TEST_P(Conformance, Add) {
   });
 }
 
+TEST_P(Conformance, Convert) {
+  for_each_matrix(15, [&](Random& random, const Dense& a) {
+    const auto rounded = [&](ScalarType type, const Dense& b) {
+      return Dense(b.rows(), b.cols(), [&](Index i, Index j) { return type.round(b(i, j)); });
+    };
+    const Dense from = rounded({random.type().is_complex, !random.type().is_single}, 0.1 * a);
+    run(random, [&]<class T>(Device<T>& device) {
+      const auto in = device.template output<OtherPrecision<T>>(from);
+      const auto out = device.output(a);
+      device->convert(in.view(), out.view());
+      EXPECT_TRUE(same(out.read(), rounded(random.type(), from)));
+    });
+  });
+}
+
 TEST_P(Conformance, Map) {
   for_each_matrix(5, [&](Random& random, const Dense& a) {
     const Mask mask = any_mask(random);

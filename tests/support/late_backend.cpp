@@ -128,6 +128,9 @@ class LateKernels final : public Kernels<T>, Deferring<Kernels<T>> {
   void copy(Op op, View<const T> from, View<T> to, const Mask& mask) override {
     defer(&Host::copy, op, from, to, mask);
   }
+  void convert(View<const OtherPrecision<T>> from, View<T> to) override {
+    defer(&Host::convert, from, to);
+  }
   void copy_runs(View<const T> from, std::span<const Run> rows, std::span<const Run> cols,
                  View<T> to) override {
     defer(&Host::copy_runs, from, rows, cols, to);

@@ -60,6 +60,8 @@ class Cholesky : public Factorization<T> {
   Matrix<T> solve(const ConstMatrixRef<T>& b, Op op = Op::none) const;
   Real<T> rcond() const;
 
+  /// The 1-norm of A.
+  Real<T> matrix_norm() const { return norm_; }
   Matrix<T> l() const { return factor(Uplo::lower); }
   Matrix<T> u() const { return factor(Uplo::upper); }
 

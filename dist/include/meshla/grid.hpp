@@ -33,7 +33,8 @@ struct GridOptions {
   int threads = 0;
   /// A TOML file that overrides tuning keys. Default: MESHLA_CONFIG, or else none.
   std::string config{};
-  /// A file for the timeline of rank 0, on a backend that models time.
+  /// A file for a timeline: of rank 0's processors on a backend that models time, and otherwise of
+  /// all ranks, which write_trace writes.
   std::string trace{};
   /// In place of `backend`: a backend of the caller's own making.
   std::shared_ptr<Backend> custom_backend{};

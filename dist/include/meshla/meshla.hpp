@@ -12,6 +12,7 @@
 #include "meshla/krylov.hpp"
 #include "meshla/matrix.hpp"
 #include "meshla/norms.hpp"
+#include "meshla/profile.hpp"
 #include "meshla/solver.hpp"
 #include "meshla/sparse.hpp"
 #include "meshla/transpose.hpp"

@@ -50,6 +50,9 @@ struct SolverOptions {
   Method method = Method::automatic;
   /// For LU.
   Pivoting pivoting = Pivoting::partial;
+  /// For a matrix in double precision: factors it by LU or Cholesky in single, and refines to the
+  /// same accuracy. Where that fails, it factors again in double.
+  bool mixed_precision = false;
 
   /// For Krylov methods: the goal for |b - A x| / |b| in the 2-norm. Without one it is 1e-10, and
   /// the componentwise backward error must reach 1e-8 too (1e-5 and 1e-4 in single precision).
@@ -65,6 +68,8 @@ struct Report {
   Status status = Status::ok;
   /// The last one tried.
   Method method = Method::automatic;
+  /// Whether its factors are in single precision, for a matrix in double.
+  bool mixed_precision = false;
   /// Why, unless the status is ok.
   std::string message{};
   /// The methods that were given up, and why.

@@ -102,6 +102,18 @@ struct Add {
   }
 };
 
+template <class From, class V>
+struct Convert {
+  View<const From> from;
+  View<V> to;
+
+  MESHLA_DEVICE void operator()(Index i, Index j) const {
+    const From x = from(i, j);
+    to(i, j) =
+        from_parts<V>(static_cast<Part<V>>(real_part(x)), static_cast<Part<V>>(imag_part(x)));
+  }
+};
+
 template <class V>
 struct Map {
   Entrywise f;

@@ -95,6 +95,15 @@ void Tiles<T>::add(T alpha, Tile x, T beta, Tile y, const Mask& mask, Where wher
 }
 
 template <Scalar T>
+void Tiles<T>::convert(const Local<OtherPrecision<T>>& from, Tile to, Where where) {
+  check_shapes(from.rows() == to.rows() && from.cols() == to.cols(), "convert", where);
+  if (to.empty()) return;
+  kernels_.convert(cpe_.read(from, where), cpe_.write(to, where));
+  // A load and a store for each vector of doubles.
+  charge(pass(to, std::same_as<Real<T>, float> ? 4 : 2));
+}
+
+template <Scalar T>
 void Tiles<T>::map(Entrywise f, Tile from, Tile to, const Mask& mask, Where where) {
   check_shapes(from.rows() == to.rows() && from.cols() == to.cols(), "map", where);
   if (to.empty()) return;

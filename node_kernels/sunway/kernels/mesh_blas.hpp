@@ -27,6 +27,7 @@ struct MeshBlas {
   // streaming.cpp
   void fill(T value, View<T> a, const Mask& mask) const;
   void copy(Op op, View<const T> from, View<T> to, const Mask& mask) const;
+  void convert(View<const OtherPrecision<T>> from, View<T> to) const;
   void copy_runs(View<const T> from, std::span<const Run> rows, std::span<const Run> cols,
                  View<T> to) const;
   void add(T alpha, View<const T> x, T beta, View<T> y, const Mask& mask) const;

@@ -33,7 +33,7 @@ enum class Output { overwritten, updated };
 /// With `square`, tiles are as wide as they are tall, for an input that is transposed.
 template <Scalar T>
 void stream(Mesh& mesh, const char* name, View<T> out, const Mask& mask, Output output, bool square,
-            const std::function<void(const Job<T>&)>& compute) {
+            const std::function<void(const Job<T>&)>& compute, Index spare_tiles = 1) {
   if (cover(mask, {0, out.rows()}, {0, out.cols()}) == Cover::none) return;
   const Index entries = std::clamp(ceil_div(out.size(), mesh_size), long_block_bytes / bytes_of<T>,
                                    tile_bytes / bytes_of<T>);
@@ -43,7 +43,7 @@ void stream(Mesh& mesh, const char* name, View<T> out, const Mask& mask, Output 
 
   mesh.launch(name, [&](Cpe& cpe) {
     const Local<T> space = cpe.allocate<T>(rows.length * cols.length);
-    const Local<T> spare = cpe.allocate<T>(rows.length * cols.length + 1);
+    const Local<T> spare = cpe.allocate<T>(spare_tiles * rows.length * cols.length + 1);
     const Counter moved = cpe.counter();
     for (Index i = cpe.id(); i < rows.count() * cols.count(); i += mesh_size) {
       const Range is = rows.piece(i % rows.count());
@@ -88,6 +88,20 @@ void MeshBlas<T>::copy(Op op, View<const T> from, View<T> to, const Mask& mask) 
     Tiles<T>(job.cpe).copy(op, job.fetch(op_block(op, from, job.rows, job.cols)), job.tile,
                            job.mask);
   });
+}
+
+template <Scalar T>
+void MeshBlas<T>::convert(View<const OtherPrecision<T>> from, View<T> to) const {
+  using Other = OtherPrecision<T>;
+  stream<T>(
+      mesh, "convert", to, {}, Output::overwritten, false,
+      [&](const Job<T>& job) {
+        const Local<Other> source = load(job.cpe, from.block(job.rows, job.cols),
+                                         job.spare.template as<Other>(0), job.loaded);
+        job.fetch({});
+        Tiles<T>(job.cpe).convert(source, job.tile);
+      },
+      ceil_div(sizeof(Other), sizeof(T)));
 }
 
 template <Scalar T>
@@ -172,6 +186,7 @@ void MeshBlas<T>::copy_runs(View<const T> from, std::span<const Run> rows,
   template void MeshBlas<T>::copy(Op, View<const T>, View<T>, const Mask&) const;                 \
   template void MeshBlas<T>::copy_runs(View<const T>, std::span<const Run>, std::span<const Run>, \
                                        View<T>) const;                                            \
+  template void MeshBlas<T>::convert(View<const OtherPrecision<T>>, View<T>) const;               \
   template void MeshBlas<T>::add(T, View<const T>, T, View<T>, const Mask&) const;                \
   template void MeshBlas<T>::map(Entrywise, View<const T>, View<T>, const Mask&) const;           \
   template void MeshBlas<T>::scale(const Real<T>*, const Real<T>*, View<T>) const;                \

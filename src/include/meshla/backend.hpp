@@ -116,6 +116,10 @@ class Backend {
   /// The columns of a matrix are best started at multiples of this many bytes.
   virtual Index column_alignment() const { return 64; }
 
+  /// Whether single-precision products that are queued from now on may round their operands to 11
+  /// bits, where that is faster. They may not at first.
+  virtual void allow_rough_products(bool /*allowed*/) {}
+
   /// For the work since the last call, if this backend emulates a machine.
   virtual std::optional<Modelled> take_modelled() { return std::nullopt; }
 

@@ -39,6 +39,10 @@ struct Breakdown {
   constexpr Breakdown from(Index j) const { return {column, origin + j}; }
 };
 
+/// Single for double, and double for single.
+template <Scalar T, class R = std::conditional_t<std::same_as<Real<T>, float>, double, float>>
+using OtherPrecision = std::conditional_t<Complex<T>, std::complex<R>, R>;
+
 enum class Entrywise { magnitude, real_part };
 enum class Lines { rows, cols };
 enum class LineNorm { max, one, two };
@@ -57,6 +61,9 @@ class Kernels {
 
   /// to = op(from), bit for bit. The mask is on `to`.
   virtual void copy(Op op, View<const T> from, View<T> to, const Mask& mask) = 0;
+
+  /// to = from, rounded to the nearest. What is too large becomes infinite.
+  virtual void convert(View<const OtherPrecision<T>> from, View<T> to) = 0;
 
   /// Copies the entries that lie in both a row run and a column run.
   virtual void copy_runs(View<const T> from, std::span<const Run> rows, std::span<const Run> cols,

@@ -50,6 +50,7 @@ class Tiles {
 
   void fill(T value, Tile a, const Mask& mask = {}, Where where = Where::here());
   void copy(Op op, Tile from, Tile to, const Mask& mask = {}, Where where = Where::here());
+  void convert(const Local<OtherPrecision<T>>& from, Tile to, Where where = Where::here());
   void add(T alpha, Tile x, T beta, Tile y, const Mask& mask = {}, Where where = Where::here());
   void map(Entrywise f, Tile from, Tile to, const Mask& mask = {}, Where where = Where::here());
   /// Empty factors stand for ones.
