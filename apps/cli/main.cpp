@@ -6,6 +6,7 @@
 #include <new>
 
 #include "apps/cli/command_line.hpp"
+#include "meshla/profile.hpp"
 #include "src/fail.hpp"
 #include "src/log.hpp"
 
@@ -30,6 +31,15 @@ ExitCode abort_job(bool json, const std::string& message) {
   return ExitCode::resource;
 }
 
+void show_usage(Context& context) {
+  for (int rank = 0; const Usage& usage : usage_by_rank(context.comm())) {
+    context.note(fmt::format(
+        "rank {} sent {} bytes in {} messages, received {} bytes in {}, and held at most {} bytes",
+        rank++, usage.bytes_sent, usage.messages_sent, usage.bytes_received,
+        usage.messages_received, usage.peak_bytes));
+  }
+}
+
 ExitCode run(std::span<const std::string> arguments) {
   int rank = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -44,6 +54,7 @@ ExitCode run(std::span<const std::string> arguments) {
   if (request.flags.quiet) logger().set_level(spdlog::level::off);
   Context context(MPI_COMM_WORLD, request.flags);
   const ExitCode code = request.command->run(context);
+  if (request.flags.verbose) show_usage(context);
   if (std::ferror(stdout) == 0) return code;
   context.print_error("cannot write to standard output");
   return ExitCode::resource;

@@ -10,7 +10,7 @@
 namespace meshla::cli {
 
 inline constexpr const char* trace_help =
-    "On the sunway backend: write rank 0's modelled timeline to this file, for Perfetto";
+    "Write a timeline of the ranks, or on sunway of rank 0's mesh, to this file, for Perfetto";
 
 inline void add_modelled(Record& record, const std::optional<Modelled>& modelled) {
   if (!modelled) return;

@@ -1,5 +1,6 @@
 #include "apps/cli/solve.hpp"
 
+#include <array>
 #include <filesystem>
 #include <limits>
 
@@ -9,6 +10,7 @@
 #include "dist/io/on_root.hpp"
 #include "meshla/blas.hpp"
 #include "meshla/norms.hpp"
+#include "meshla/profile.hpp"
 #include "src/formats/file.hpp"
 #include "src/log.hpp"
 
@@ -36,19 +38,25 @@ MatrixDescription describe_samples(MPI_Comm comm, const std::vector<std::string>
   return first;
 }
 
-void check_outputs(MPI_Comm comm, const SolveFiles& files) {
+void check_outputs(MPI_Comm comm, const SolveFiles& files, const std::string& trace) {
   if (!files.output.empty()) check_writable(comm, files.output);
-  if (files.history.empty()) return;
-  io::naming(files.history, [&] {
-    io::on_root(Communicator::duplicate(comm), [&] {
-      const formats::OutputFile discarded(files.history);
-      const auto resolved = [](const std::string& path) {
-        return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
-      };
-      require(files.output.empty() || resolved(files.history) != resolved(files.output),
-              "--history and -o name the same file");
+  const auto resolved = [](const std::string& path) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
+  };
+  const std::array<std::pair<std::string_view, std::string>, 3> outputs{
+      {{"-o", files.output}, {"--history", files.history}, {"--trace", trace}}};
+  for (auto output = outputs.begin() + 1; output != outputs.end(); ++output) {
+    if (output->second.empty()) continue;
+    io::naming(output->second, [&] {
+      io::on_root(Communicator::duplicate(comm), [&] {
+        const formats::OutputFile discarded(output->second);
+        for (auto other = outputs.begin(); other != output; ++other) {
+          require(other->second.empty() || resolved(other->second) != resolved(output->second),
+                  "{} and {} name the same file", output->first, other->first);
+        }
+      });
     });
-  });
+  }
 }
 
 // Finds all that is wrong with the files, short of their entries, before the long work.
@@ -74,7 +82,7 @@ SolveRun inspect(MPI_Comm comm, const Arguments& arguments) {
   require(a.rows == a.cols || !(arguments.ensemble || is_iterative(method)),
           "{:?}: Krylov methods need a square matrix, and this one is {} x {}",
           files.matrices.front(), a.rows, a.cols);
-  check_outputs(comm, files);
+  check_outputs(comm, files, arguments.trace);
 
   Plan plan = make_plan(a, arguments.settings, b.is_complex);
   plan.sparse = plan.sparse || arguments.ensemble;
@@ -257,6 +265,7 @@ class SolveCommand : public Command {
     with_scalar_type(run.plan.type, [&]<Scalar T>() {
       Solving<T>(context, grid, run).run(arguments_.keep_partial);
     });
+    write_trace(grid);
     if (!run.files.history.empty() && !run.plan.sparse) {
       context.warn("the history is empty, as the method is direct; --method can name another");
     }

@@ -24,8 +24,10 @@ void SolveSettings::declare(Flags& flags) {
                by_name({Method::automatic, Method::lu, Method::cholesky, Method::qr, Method::cg,
                         Method::gmres, Method::bicgstab}),
                "Default: auto, which falls back");
-  flags.choice("--precision", single_precision, {{"double", false}, {"single", true}},
-               "Default: double");
+  flags.choice(
+      "--precision", precision,
+      {{"double", Precision::full}, {"single", Precision::single}, {"mixed", Precision::mixed}},
+      "Default: double. Mixed factors in single, and refines to double.");
   flags.choice("--pivot", options.pivoting,
                {{"partial", Pivoting::partial}, {"none", Pivoting::none}},
                "Row interchanges in LU (default: partial)");
@@ -53,10 +55,12 @@ double Plan::bytes() const {
 }
 
 Plan make_plan(const MatrixDescription& a, const SolveSettings& settings, bool complex_rhs) {
+  SolverOptions options = settings.options;
+  options.mixed_precision = settings.precision == Precision::mixed;
   return {.a = a,
-          .type = {a.is_complex || complex_rhs, settings.single_precision},
-          .options = settings.options,
-          .sparse = calls_for_sparse(a, settings.options.method)};
+          .type = {a.is_complex || complex_rhs, settings.precision == Precision::single},
+          .options = options,
+          .sparse = calls_for_sparse(a, options.method)};
 }
 
 GridOptions grid_options_for(Context& context, const Plan& plan) {

@@ -14,10 +14,12 @@ class SharedReader;
 // From options and a matrix's header to its solver, for `meshla solve` and the service alike.
 namespace meshla::cli {
 
+enum class Precision { full, single, mixed };
+
 /// What the user may choose about a solve. Can be copied as bytes.
 struct SolveSettings {
   SolverOptions options;
-  bool single_precision = false;
+  Precision precision = Precision::full;
 
   void declare(Flags& flags);
 };

@@ -71,7 +71,8 @@ void print_one(Context& context, const Grid& grid, const SolveRun& run) {
   Sheet sheet(context);
   sheet.problem(grid, run);
   for (const std::string& fallback : report.fallbacks) sheet.line("gave up", fallback);
-  sheet.line("method", to_string(report.method));
+  sheet.line("method", fmt::format("{}{}", to_string(report.method),
+                                   report.mixed_precision ? ", factored in single precision" : ""));
   if (report.preconditioner) sheet.line("preconditioner", to_string(*report.preconditioner));
   sheet.line("seconds", fmt::format("{:.3g}", report.seconds));
   if (result.modelled) sheet.line("modelled", to_text(*result.modelled));
@@ -137,6 +138,7 @@ Record to_record(const Grid& grid, const Plan& plan, const Result& result) {
   } else {
     record.add("rcond", report.rcond.value_or(null)).add("refinements", Index{report.refinements});
   }
+  if (plan.options.mixed_precision) record.add("mixed_precision", report.mixed_precision);
   if (!report.ok()) record.add("message", report.message);
   if (report.preconditioner) {
     record.add("preconditioner", std::string(to_string(*report.preconditioner)));

@@ -18,6 +18,8 @@ class HplCommand : public cli::Command {
   void declare(cli::Flags& flags) override {
     constexpr Index most = 100'000'000;
     flags.text("FILE", path_, "The input (default: HPL.dat)");
+    flags.choice("--precision", mixed_, {{"double", false}, {"mixed", true}},
+                 "Mixed factors in single precision and refines, which is not an HPL result");
     flags.toggle("--suggest", suggest_, "Write an input, to FILE or else to standard output, for:");
     flags.number("--nodes", target_.nodes, 1, most, "  this many nodes (default: this job's)");
     flags.number("--ranks", target_.ranks, 1, most,
@@ -34,11 +36,12 @@ class HplCommand : public cli::Command {
       return cli::ExitCode::ok;
     }
     require(target_ == Target{}, "--nodes, --ranks, --memory, --time and --gflops need --suggest");
-    return run_file(context, path_.empty() ? "HPL.dat" : path_);
+    return run_file(context, path_.empty() ? "HPL.dat" : path_, mixed_);
   }
 
  private:
   std::string path_;
+  bool mixed_ = false;
   bool suggest_ = false;
   Target target_;
 };

@@ -1,11 +1,14 @@
 #include "apps/hpl/linpack.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "meshla/blas.hpp"
 #include "meshla/factor.hpp"
 #include "meshla/generators.hpp"
 #include "meshla/norms.hpp"
+#include "meshla/solver.hpp"
 
 namespace meshla::hpl {
 namespace {
@@ -36,6 +39,24 @@ Check check_solution(const System& system) {
   return check;
 }
 
+void solve(const System& system, Result& result) {
+  if (const std::optional<Index> column = reduce_to_upper(system.whole)) {
+    result.failure = fmt::format("the pivot of column {} is zero", *column + 1);
+  }
+  solve_triangular(Side::left, {Uplo::upper}, 1.0, system.a, system.b);
+}
+
+void solve_mixed(const System& system, Result& result) {
+  const MatrixRef<double>& a = system.a;
+  Solver solver(Matrix<double>::wrap(a.grid(), a.rows(), a.cols(), layout_of(a), a.local().data(),
+                                     a.local().ld()),
+                {.method = Method::lu, .mixed_precision = true});
+  const Solution<double> solution = solver.solve(system.b);
+  result.failure = solution.report.message;
+  result.fallbacks = solution.report.fallbacks;
+  if (solution.x) redistribute(*solution.x, system.b);
+}
+
 }  // namespace
 
 double Problem::operations() const {
@@ -48,7 +69,9 @@ double Problem::local_bytes(const Grid& grid) const {
   const Tuning& tuning = grid.tuning();
   const double columns = 2.0 * std::min(order, tuning.widest_panel) / grid.shape().rows +
                          std::min(order, tuning.gathered_leaf) + 8;
-  return Matrix<double>::local_bytes(grid, order, order + 1, {block, block}) +
+  // Mixed precision keeps A, and may have to factor a copy of it in double after all.
+  return (mixed_precision ? 2 : 1) *
+             Matrix<double>::local_bytes(grid, order, order + 1, {block, block}) +
          columns * order * sizeof(double);
 }
 
@@ -61,8 +84,7 @@ Result run_test(const Grid& grid, Problem problem, bool checked) {
   MPI_Barrier(grid.comm());
   result.start = std::chrono::system_clock::now();
   const double start = MPI_Wtime();
-  result.zero_pivot = reduce_to_upper(system.whole);
-  solve_triangular(Side::left, {Uplo::upper}, 1.0, system.a, system.b);
+  problem.mixed_precision ? solve_mixed(system, result) : solve(system, result);
   const double seconds = MPI_Wtime() - start;
   MPI_Allreduce(&seconds, &result.seconds, 1, MPI_DOUBLE, MPI_MAX, grid.comm());
   result.end = std::chrono::system_clock::now();

@@ -2,6 +2,8 @@
 
 #include <chrono>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "meshla/grid.hpp"
 
@@ -14,6 +16,8 @@ inline constexpr double unit_roundoff = 0x1p-53;
 struct Problem {
   Index order = 0;
   Index block = 0;
+  /// Breaks those rules: the factors are in single precision, and the solution is refined.
+  bool mixed_precision = false;
 
   /// The count that HPL states, whatever the algorithm does.
   double operations() const;
@@ -43,7 +47,10 @@ struct Result {
   /// The slowest rank's wall time to factor and solve.
   double seconds = 0;
   std::optional<Modelled> modelled{};
-  std::optional<Index> zero_pivot{};
+  /// Why there is no solution, if so.
+  std::string failure{};
+  /// What a solve in mixed precision gave up.
+  std::vector<std::string> fallbacks{};
   std::optional<Check> check{};
 
   double gflops() const { return problem.operations() / seconds / 1e9; }

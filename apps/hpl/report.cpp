@@ -15,6 +15,12 @@ namespace {
 
 std::string rule(char c) { return std::string(80, c) + '\n'; }
 
+constexpr const char* not_hpl =
+    R"(NOT AN HPL RESULT: the matrix is factored in single precision, and the solution
+refined to double. T/V starts with M, not W. Gflops divides HPL's count by the time.
+
+)";
+
 std::string banner(std::string_view backend) {
   return rule('=') +
          fmt::format(R"(meshla-hpl {}  --  the Linpack benchmark in the layout of HPLinpack 2.3
@@ -142,7 +148,9 @@ std::string verdict(const Check& check, double threshold) {
 
 cli::Record as_record(const Result& result, const std::string& label, const std::string& backend) {
   cli::Record record;
-  record.add("op", "hpl").add("backend", backend).add("variant", label);
+  record.add("op", result.problem.mixed_precision ? "mixed_linpack" : "hpl")
+      .add("backend", backend)
+      .add("variant", label);
   record.add("n", result.problem.order).add("nb", result.problem.block);
   record.add("grid", fmt::format("{}x{}", result.grid.rows, result.grid.cols));
   record.add("seconds", result.seconds).add("gflops", result.gflops());
@@ -156,28 +164,29 @@ void require_written(const std::ofstream& file, const std::string& path, Error::
 
 }  // namespace
 
-Report::Report(cli::Context& context, const Input& input, std::string backend)
+Report::Report(cli::Context& context, const Input& input, std::string backend, bool mixed_precision)
     : context_(context), input_(input), backend_(std::move(backend)) {
   if (input_.device == Device::file) {
     file_.open(input_.output_file);
     require_written(file_, input_.output_file, Error::Kind::input);
   }
-  write(banner(backend_) + parameters(input_) +
+  write(banner(backend_) + (mixed_precision ? not_hpl : "") + parameters(input_) +
         (input_.is_checked() ? check_rules(input_.threshold) : ""));
 }
 
 void Report::add(const Result& result, std::string_view variant) {
-  const std::string label =
-      fmt::format("W{}{}", input_.mapping == Mapping::row_major ? 'R' : 'C', variant);
+  const std::string label = fmt::format("{}{}{}", result.problem.mixed_precision ? 'M' : 'W',
+                                        input_.mapping == Mapping::row_major ? 'R' : 'C', variant);
   const bool first = passed_ + failed_ + skipped_ == 0;
   std::string text = first || result.check ? heading() : "";
   if (result.seconds > 0) text += timing(result, label);
   if (result.modelled) text += modelled_timing(result.problem, *result.modelled);
 
   cli::Record record = as_record(result, label, backend_);
-  if (result.zero_pivot) {
+  for (const std::string& fallback : result.fallbacks) context_.warn("gave up " + fallback);
+  if (!result.failure.empty()) {
     ++skipped_;
-    context_.warn(fmt::format("the pivot of column {} is zero", *result.zero_pivot + 1));
+    context_.warn(result.failure);
     record.add("passed", false);
   } else if (result.check) {
     const bool passed = result.check->passes(input_.threshold);

@@ -14,7 +14,7 @@ namespace meshla::hpl {
 class Report {
  public:
   /// Replaces the output file, if there is one, and writes the banner and the parameters.
-  Report(cli::Context& context, const Input& input, std::string backend);
+  Report(cli::Context& context, const Input& input, std::string backend, bool mixed_precision);
 
   /// `variant` is the label of the test's variant.
   void add(const Result& result, std::string_view variant);

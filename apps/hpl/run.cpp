@@ -44,10 +44,11 @@ Input read_input(const Communicator& job, const std::string& path, const cli::Co
 
 class Run {
  public:
-  Run(cli::Context& context, const std::string& path)
+  Run(cli::Context& context, const std::string& path, bool mixed_precision)
       : context_(context),
         job_(Communicator::duplicate(context.comm())),
-        input_(io::naming(path, [&] { return read_input(job_, path, context.flags()); })) {}
+        input_(io::naming(path, [&] { return read_input(job_, path, context.flags()); })),
+        mixed_(mixed_precision) {}
 
   cli::ExitCode to_the_end() {
     for (const GridShape shape : input_.grids) require_ranks(shape);
@@ -59,7 +60,7 @@ class Run {
       });
     }
 
-    io::on_root(job_, [&] { report_.emplace(context_, input_, backend); });
+    io::on_root(job_, [&] { report_.emplace(context_, input_, backend, mixed_); });
     if (input_.device == Device::file) context_.note("the results go to " + input_.output_file);
     if (!input_.is_checked())
       context_.warn("the threshold is not above 0, so no result is checked");
@@ -85,7 +86,7 @@ class Run {
   void require_memory(const Grid& grid) const {
     const Index order = *std::max_element(input_.orders.begin(), input_.orders.end());
     for (const Index block : input_.blocks) {
-      grid.require_memory(Problem{order, block}.local_bytes(grid),
+      grid.require_memory(Problem{order, block, mixed_}.local_bytes(grid),
                           fmt::format("N = {} with NB = {} on the {}x{} grid", order, block,
                                       grid.shape().rows, grid.shape().cols));
     }
@@ -121,7 +122,7 @@ class Run {
       for (const Index block : input_.blocks) {
         for (Index variant = 0; variant < input_.variants.count(); ++variant) {
           progress_->start_test({order, block}, grid.shape());
-          const Result result = run_test(grid, {order, block}, input_.is_checked());
+          const Result result = run_test(grid, {order, block, mixed_}, input_.is_checked());
           grid.all_or_none([&] {
             if (report_) report_->add(result, input_.variants.label(variant));
           });
@@ -133,14 +134,15 @@ class Run {
   cli::Context& context_;
   Communicator job_;
   Input input_;
+  bool mixed_;
   std::optional<Report> report_;
   std::optional<Progress> progress_;
 };
 
 }  // namespace
 
-cli::ExitCode run_file(cli::Context& context, const std::string& path) {
-  return Run(context, path).to_the_end();
+cli::ExitCode run_file(cli::Context& context, const std::string& path, bool mixed_precision) {
+  return Run(context, path, mixed_precision).to_the_end();
 }
 
 }  // namespace meshla::hpl

@@ -9,8 +9,9 @@ add_subdirectory(${PROJECT_SOURCE_DIR}/examples examples)
 meshla_add_test(cli_test
   SOURCES cli_test.cpp
   LIBRARIES nlohmann_json::nlohmann_json
-  DEPENDS meshla_cli progress_probe solve_system)
+  DEPENDS meshla_cli progress_probe random_diffusion solve_system)
 target_compile_definitions(cli_test PRIVATE
+  EXAMPLE_RANDOM_DIFFUSION="$<TARGET_FILE:random_diffusion>"
   EXAMPLE_SOLVE_SYSTEM="$<TARGET_FILE:solve_system>"
   MESHLA_MPIRUN="${MESHLA_MPIRUN}"
   PROGRESS_PROBE="$<TARGET_FILE:progress_probe>")

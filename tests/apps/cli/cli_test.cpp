@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <sstream>
 
 #include "tests/support/files.hpp"
@@ -348,6 +349,34 @@ TEST(Progress, ShowsOnATerminalAndNeverInALog) {
       EXPECT_EQ(read_file(log), "");
     }
   }
+}
+
+TEST_F(Solve, MixedPrecisionSaysWhetherItServed) {
+  const json served = run_json({"solve", "random:300", "--precision", "mixed"}, 0);
+  EXPECT_EQ(served.at("mixed_precision"), true);
+  EXPECT_LT(served.at("forward_error"), 1e-11);
+  const json refused =
+      run_json({"solve", array("a.mtx", "2 2;1;2;2;4"), "--precision", "mixed"}, 1);
+  EXPECT_EQ(refused.at("mixed_precision"), false);
+  EXPECT_EQ(refused.at("status"), "singular");
+}
+
+TEST_F(Solve, TracesAndCountsTheWorkOfEachRank) {
+  const std::string trace = dir.file("trace.json");
+  const Outcome outcome = run_meshla({"solve", "random:600", "--trace", trace, "--verbose"}, on(2));
+  EXPECT_THAT(outcome.err, ContainsRegex("rank 1 sent [1-9][0-9]{5,6} bytes in [1-9]"));
+  std::set<std::string> seen;
+  for (const json& event : json::parse(read_file(trace))["traceEvents"].get<std::vector<json>>()) {
+    if (event.at("tid") == 1 && event.at("ph") == "X") seen.insert(event.at("name"));
+  }
+  EXPECT_THAT(seen,
+              testing::ElementsAre("broadcast", "look-ahead", "panel", "swap", "update", "wait"));
+}
+
+TEST_F(Solve, TheEnsembleExampleRuns) {
+  // With k = 1, u is 0.0737 in the middle.
+  const Outcome outcome = run_program({EXAMPLE_RANDOM_DIFFUSION, "31"}, on(2));
+  EXPECT_THAT(outcome.out, ContainsRegex("16 samples .* is 0\\.07[0-9]* on average")) << outcome;
 }
 
 TEST_F(Solve, TheExampleRuns) {

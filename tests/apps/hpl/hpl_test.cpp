@@ -58,6 +58,15 @@ void expect_refusal(const Outcome& outcome, int exit_code, const std::string& me
   EXPECT_EQ(outcome.out, "");
 }
 
+TEST_F(Hpl, MixedPrecisionPassesTheCheckAndIsNoHplResult) {
+  const Outcome outcome = run({}, {}, {"--precision", "mixed"});
+  ASSERT_EQ(outcome.exit_code, 0) << outcome;
+  EXPECT_THAT(outcome.out, AllOf(HasSubstr("NOT AN HPL RESULT"), HasSubstr("PASSED")));
+  EXPECT_THAT(lines_starting("MR11C2R4", outcome.out), SizeIs(1));
+  EXPECT_THAT(lines_starting("WR", outcome.out), SizeIs(0));
+  EXPECT_THAT(outcome.err, Not(HasSubstr("gave up")));
+}
+
 TEST_F(Hpl, PrintsTheLayoutOfHpl) {
   const Outcome outcome = run({});
   ASSERT_EQ(outcome.exit_code, 0) << outcome;
