@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(meshla VERSION 0.1.0 LANGUAGES C CXX)
+project(meshla VERSION 0.1.0 DESCRIPTION "A distributed linear solver" LANGUAGES C CXX)
 
 option(MESHLA_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(MESHLA_WARNINGS_AS_ERRORS "Stop the build at a compiler warning" OFF)

@@ -9,7 +9,7 @@ build_packages=(
   libhwy-dev libfmt-dev libspdlog-dev libtomlplusplus-dev libcli11-dev nlohmann-json3-dev zlib1g-dev
   libcpp-httplib-dev
 )
-test_packages=(libgtest-dev libgmock-dev gfortran scalapack-mpi-test curl python3-numpy libeigen3-dev)
+test_packages=(libgtest-dev libgmock-dev gfortran scalapack-mpi-test curl procps python3-numpy libeigen3-dev)
 
 # nproc would report OMP_NUM_THREADS instead.
 cores=$(env -u OMP_NUM_THREADS -u OMP_THREAD_LIMIT nproc)

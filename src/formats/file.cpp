@@ -58,7 +58,12 @@ OutputFile::OutputFile(const std::string& path) : target_(path) {
   }
   partial_ = target_.parent_path() / fmt::format(".meshla-{:08x}.partial", std::random_device{}());
   const mode_t mode = replaces ? status.st_mode & ACCESSPERMS : DEFFILEMODE;
-  descriptor_ = ::open(partial_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+  // A file without a name goes with the process, however that ends. NFS and Lustre have none.
+  const std::filesystem::path folder = partial_.parent_path() / ".";
+  descriptor_ = ::open(folder.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, mode);
+  if (descriptor_ < 0) {
+    descriptor_ = ::open(partial_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+  }
   check(descriptor_ >= 0, "write");
   if (replaces) ::fchmod(descriptor_, mode);  // Undoes the umask, where modes exist at all.
 }
@@ -79,6 +84,10 @@ void OutputFile::write(std::string_view bytes) const {
 void OutputFile::commit() {
   // Network file systems may report a full disk only here.
   check(::fsync(descriptor_) == 0, "write");
+  const std::string unnamed = fmt::format("/proc/self/fd/{}", descriptor_);
+  check(::access(partial_.c_str(), F_OK) == 0 ||
+            ::linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, partial_.c_str(), AT_SYMLINK_FOLLOW) == 0,
+        "write");
   check(::rename(partial_.c_str(), target_.c_str()) == 0, "write");
   partial_.clear();
 }

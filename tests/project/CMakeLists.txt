@@ -12,6 +12,9 @@ endforeach()
 meshla_add_test(install_test SOURCES install_test.cpp DEPENDS meshla_cli meshla_hpl)
 target_compile_definitions(install_test PRIVATE
   CMAKE_COMMAND="${CMAKE_COMMAND}"
+  COMPILER_FLAGS="${CMAKE_CXX_FLAGS}"
+  MPI_COMPILER="${MPI_CXX_COMPILER}"
+  LIBRARY_DIR="${CMAKE_INSTALL_LIBDIR}"
   CONSUMER_DIR="${CMAKE_CURRENT_SOURCE_DIR}/consumer"
   CONSUMER_SETTINGS="${settings}"
   MESHLA_BINARY_DIR="${PROJECT_BINARY_DIR}")

@@ -45,5 +45,13 @@ TEST_F(Installed, AnotherProjectFindsAndUsesTheLibrary) {
   EXPECT_EQ(output_of({build + "/consumer"}, {.ranks = 2}), "x = 0.5 on 2 ranks\n");
 }
 
+TEST_F(Installed, PkgConfigGivesTheFlagsForMpicxx) {
+  const std::string program = work_.file("consumer");
+  output_of({"sh", "-c", R"($0 $1 "$2" -o "$3" $(pkg-config --cflags --libs meshla))", MPI_COMPILER,
+             COMPILER_FLAGS, std::string(CONSUMER_DIR) + "/consumer.cpp", program},
+            {.environment = {"PKG_CONFIG_PATH=" + prefix_ + "/" LIBRARY_DIR "/pkgconfig"}});
+  EXPECT_EQ(output_of({program}, {.ranks = 2}), "x = 0.5 on 2 ranks\n");
+}
+
 }  // namespace
 }  // namespace meshla::test

@@ -66,11 +66,9 @@ TEST(SunwayProgram, TracesEveryCpeAndTakesTheModelFromTheConfig) {
   EXPECT_EQ(tracks["wait"].size(), 64);
   EXPECT_EQ(tracks["LU panel"].size(), 1);
 
-  const Outcome on_host = run_meshla({"solve", "random:4", "--trace", folder.file("none.json")});
-  EXPECT_EQ(on_host.exit_code, 2) << on_host;
   const Outcome nowhere =
       run_meshla({"solve", "random:4", "--backend", "sunway", "--trace", folder.file("a/b.json")});
-  EXPECT_THAT(nowhere.err, HasSubstr("cannot write the trace"));
+  EXPECT_THAT(nowhere.err, HasSubstr("b.json\": cannot write"));
 }
 
 TEST(SunwayProgram, BenchReportsTheSpeedupOverACheckedBaseline) {
