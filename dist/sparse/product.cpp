@@ -7,10 +7,12 @@
 namespace meshla {
 namespace {
 
-/// MPI moves long messages only while it is called, so a host's inner product pauses a few times.
+/// A network moves long messages only while MPI is called, so a host's inner product pauses a few
+/// times. Within a node that gains nothing: the receiver's own core does the copying.
 Index slab_height(const Grid& grid, const LocalPattern& inner, Index width) {
   constexpr Index worth_a_pause = 1 << 18;
-  const bool pauses = grid.size() > 1 && grid.backend().host_accessible();
+  const bool remote = grid.state().node().size() < grid.size() || grid.tuning().keep_distributed;
+  const bool pauses = remote && grid.backend().host_accessible();
   const Index slabs = std::clamp<Index>(std::ssize(inner.columns) * width / worth_a_pause, 1, 4);
   return round_up(ceil_div(inner.rows() + 1, pauses ? slabs : 1), 256);
 }

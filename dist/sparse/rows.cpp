@@ -37,7 +37,7 @@ void require_sparse_memory(const Grid& grid, Index rows, Index cols, double entr
   if (copy < bytes_worth_a_check) return;
   const std::string purpose =
       fmt::format("a sparse {} x {} matrix of {:.0f} entries", rows, cols, entries);
-  require_host_memory(grid, 2.5 * copy, purpose);
+  require_host_memory(grid, 3 * copy, purpose);
   grid.require_memory(copy, purpose);
 }
 

@@ -172,8 +172,11 @@ TEST(Sparse, GeneratorsGiveOneMatrixOnAnyGridAndBalanceIt) {
 TEST(Sparse, ALargeLaplacianOfOnesLeavesTheBoundary) {
   on_first_ranks(2, [](MPI_Comm comm) {
     constexpr Index side = 56;
+    Tuning tuning = load_tuning("host");
+    tuning.keep_distributed = true;
     for (const auto& layout : {std::optional<Layout>(), std::optional(Layout{100, 100})}) {
-      const auto a = read_sparse_matrix<float>(Grid(comm), "poisson3d:56", layout);
+      const auto a =
+          read_sparse_matrix<float>(Grid(comm, {.tuning = tuning}), "poisson3d:56", layout);
       EXPECT_EQ(a.entries(), (7 * side - 6) * side * side);
       Vector<float> y = a.make_y();
       multiply(1, a, filled(a.make_x(), Dense(a.cols(), 1, 1)), 0, y);
