@@ -61,7 +61,7 @@ class Queue {
   using AllSparseKernels = ForEachScalar<SparseKernels>;
 
   virtual AllKernels all_kernels() = 0;
-  virtual AllSparseKernels all_sparse_kernels() { return {}; }
+  virtual AllSparseKernels all_sparse_kernels() = 0;
   virtual void upload_bytes(View<const std::byte> from, View<std::byte> to) = 0;
   virtual void download_bytes(View<const std::byte> from, View<std::byte> to) = 0;
 
