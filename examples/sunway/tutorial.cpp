@@ -121,7 +121,8 @@ int main(int argc, char** argv) try {
   const View<double> y(output[0].entries.data(), n, width);
   for (Index j = 0; j < width; ++j) std::iota(x.column(j), x.column(j) + n, j % 11);
 
-  meshla::sunway::Mesh mesh({.trace = argc > 1 ? argv[1] : ""});
+  // With one worker thread, a race is always caught at the same place.
+  meshla::sunway::Mesh mesh({.workers = 1, .trace = argc > 1 ? argv[1] : ""});
   const auto run = [&](const char* name, auto kernel) {
     const auto usage = mesh.launch(name, [&](Cpe& cpe) { kernel(cpe, x, y, false); });
     const double checksum = std::accumulate(y.data(), y.data() + y.size(), 0.0);
