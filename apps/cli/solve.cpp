@@ -168,9 +168,9 @@ class Solving {
     start("solving " + which);
     const double begun = MPI_Wtime();
     Vector<T> x = a.make_x();
-    std::vector<Report> reports = io::naming(files_.matrices[batch.begin], [&] {
-      return KrylovSolver<T>(a, plan_.options).solve(b, x);
-    });
+    std::vector<Report> reports =
+        io::naming(batch.size() == 1 ? files_.matrices[batch.begin] : which,
+                   [&] { return KrylovSolver<T>(a, plan_.options).solve(b, x); });
     const double seconds_each = (MPI_Wtime() - begun) / static_cast<double>(batch.size());
     std::optional<Modelled> modelled = grid_.take_modelled();
 

@@ -49,7 +49,10 @@ double Plan::bytes() const {
   const double all_entries = rows * static_cast<double>(a.cols);
   if (!sparse) return 2 * all_entries * size;
   constexpr double index_bytes = 4;
-  constexpr double vectors = 4;
+  const Index basis = options.method == Method::gmres
+                          ? std::min({options.restart, options.max_iterations, a.rows})
+                          : 0;
+  const auto vectors = static_cast<double>(4 + basis);
   const double entries = a.sparse_entries ? static_cast<double>(*a.sparse_entries) : all_entries;
   return entries * (size + index_bytes) + vectors * rows * size;
 }

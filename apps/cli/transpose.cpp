@@ -1,11 +1,18 @@
 #include "apps/cli/transpose.hpp"
 
 #include "apps/cli/modelled.hpp"
-#include "meshla/io.hpp"
+#include "dist/io/generator.hpp"
+#include "dist/io/read.hpp"
 #include "meshla/transpose.hpp"
 
 namespace meshla::cli {
 namespace {
+
+bool is_single(MPI_Comm comm, const std::string& source) {
+  if (io::Generator::parse(source)) return false;
+  const formats::BinaryType type = io::read_header(comm, source).binary;
+  return (type.kind == 'f' && type.bytes == 4) || (type.kind == 'c' && type.bytes == 8);
+}
 
 class TransposeCommand final : public Command {
  public:
@@ -21,13 +28,14 @@ class TransposeCommand final : public Command {
                Presence::required);
     flags.toggle("--conjugate", conjugate_, "Conjugate the entries too");
     flags.choice("--precision", single_precision_, {{"double", false}, {"single", true}},
-                 "Default: double");
+                 "Default: single for a NumPy file in that, and otherwise double");
   }
 
   ExitCode run(Context& context) override {
     const MatrixDescription a = describe_matrix(context.comm(), source_);
     check_writable(context.comm(), output_);
-    const ScalarType type{a.is_complex, single_precision_};
+    const ScalarType type{a.is_complex,
+                          single_precision_.value_or(is_single(context.comm(), source_))};
     const Grid grid = context.make_grid(1, 1);
     with_scalar_type(type, [&]<Scalar T>() { transpose<T>(context, grid, a); });
 
@@ -72,7 +80,7 @@ class TransposeCommand final : public Command {
   std::string source_;
   std::string output_;
   bool conjugate_ = false;
-  bool single_precision_ = false;
+  std::optional<bool> single_precision_;
   double seconds_ = 0;
   std::optional<Modelled> modelled_;
 };

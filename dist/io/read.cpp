@@ -9,6 +9,14 @@
 
 namespace meshla {
 
+formats::Header io::read_header(MPI_Comm comm, const std::string& path) {
+  const Communicator own = Communicator::duplicate(comm);
+  formats::Header header;
+  on_root(own, [&] { header = formats::Reader::open(formats::InputStream::open(path))->header(); });
+  own.broadcast(std::span(&header, 1), 0);
+  return header;
+}
+
 MatrixDescription io::describe(const formats::Header& header) {
   MatrixDescription description{header.rows, header.cols, header.field == formats::Field::complex,
                                 header.one_dimensional};
@@ -41,12 +49,7 @@ MatrixDescription describe_matrix(MPI_Comm comm, const std::string& source) {
               .cols = generator->cols,
               .sparse_entries = sparse ? std::optional(generator->sparse.entries()) : std::nullopt};
     }
-    const Communicator own = Communicator::duplicate(comm);
-    formats::Header header;
-    io::on_root(
-        own, [&] { header = formats::Reader::open(formats::InputStream::open(source))->header(); });
-    own.broadcast(std::span(&header, 1), 0);
-    return io::describe(header);
+    return io::describe(io::read_header(comm, source));
   });
 }
 

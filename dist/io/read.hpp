@@ -7,6 +7,8 @@
 
 namespace meshla::io {
 
+/// Of a file. Collective.
+formats::Header read_header(MPI_Comm comm, const std::string& path);
 MatrixDescription describe(const formats::Header& header);
 
 /// These read the rest of the file, as read_matrix and read_sparse_matrix do.

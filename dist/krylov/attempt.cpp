@@ -23,8 +23,9 @@ Real<T> normalizer(double norm) {
   return std::ldexp(Real<T>{1}, -std::clamp(std::ilogb(norm), -most, most));
 }
 
-/// The largest |r_i| / (|A| |x| + |b|)_i. Entries of x count as at least eps times the largest:
-/// where the solution dies away, the test would otherwise never end. Overwrites `work`.
+/// The largest |r_i| / (|A| |x| + |b|)_i. Where b_i is zero, x_i counts as at least eps times the
+/// largest entry: for a solution that dies away, the test would otherwise never end. Overwrites
+/// `work`.
 template <Scalar T>
 Each<double> componentwise_errors(const Attempt<T>& attempt, const T* b, const T* x, const T* r,
                                   T* work) {
@@ -41,7 +42,8 @@ Each<double> componentwise_errors(const Attempt<T>& attempt, const T* b, const T
     for (Index k = 0; k < size; ++k) {
       if (residual[k] == T{}) continue;
       const Index s = k & (space.width() - 1);
-      const double floor = epsilon<T> * x_norm[s] * attempt.survey.row_norms[k];
+      const double floor =
+          rhs[k] == T{} ? epsilon<T> * x_norm[s] * magnitude(attempt.survey.diagonal[k]) : 0;
       const double scale = std::real(products[k]) + floor + magnitude(rhs[k]);
       errors[s] = larger(errors[s], magnitude(residual[k]) / scale);
     }

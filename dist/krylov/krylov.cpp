@@ -98,7 +98,7 @@ class KrylovSolver<T>::State {
 
   double bytes_held() const {
     double total = a_.bytes_held() + space_.bytes();
-    if (survey_) total += bytes_of(survey_->row_norms) + bytes_of(survey_->diagonal);
+    if (survey_) total += bytes_of(survey_->diagonal);
     for (const auto& entry : inverses_) total += entry.second.bytes();
     return total;
   }
@@ -110,13 +110,17 @@ class KrylovSolver<T>::State {
     const auto none = [&](const Each<Index>& counts) {
       return counts == Each<Index>(counts.size());
     };
-    const auto hermitian = [&] {
-      return seems_hermitian(a_.state(), space_) == Each<bool>(space_.width(), true);
-    };
-    require(options_.method != Method::cg || hermitian(),
-            "cg needs a symmetric (Hermitian) matrix, and this one is not");
-    const bool seems_definite =
-        options_.method == Method::automatic && none(survey_->other_than_positive) && hermitian();
+    const bool may_be_definite =
+        options_.method == Method::automatic && none(survey_->other_than_positive);
+    bool seems_definite = false;
+    if (may_be_definite || options_.method == Method::cg) {
+      const Each<bool> hermitian = seems_hermitian(a_.state(), space_);
+      const Index other = std::find(hermitian.begin(), hermitian.end(), false) - hermitian.begin();
+      seems_definite = other == space_.width();
+      require(seems_definite || may_be_definite,
+              "cg needs a symmetric (Hermitian) matrix, and {} is not",
+              name_of_sample(other, a_.samples()));
+    }
     plan_ = make_plan(options_, seems_definite, none(survey_->not_dominant));
     first_choice_ = 0;
     inverse_for(plan_.front());

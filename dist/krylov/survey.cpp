@@ -7,6 +7,10 @@
 
 namespace meshla {
 
+std::string name_of_sample(Index sample, Index samples) {
+  return samples == 1 ? "the matrix" : fmt::format("matrix {} of {}", sample + 1, samples);
+}
+
 template <Scalar T>
 void with_diagonal_block(
     const SparseState<T>& a,
@@ -48,7 +52,6 @@ Survey<T>::Survey(SparseState<T>& a, Space<T>& space)
   with_diagonal_block(a, [&](const Pattern& block, std::span<const T> values) {
     Array<T> spare;
     const T* const sums = on_host(backend, work.column(1), size, spare);
-    row_norms.resize(size);
     diagonal.resize(size);
     for (Index i = 0; i < block.rows(); ++i) {
       const auto end = block.columns.begin() + block.starts[i + 1];
@@ -58,7 +61,6 @@ Survey<T>::Survey(SparseState<T>& a, Space<T>& space)
         const T entry = stored ? values[(found - block.columns.begin()) * width + s] : T{};
         const Real<T> sum = std::real(sums[i * width + s]);
         diagonal[i * width + s] = entry;
-        row_norms[i * width + s] = sum;
         norm[s] = larger(norm[s], sum);
         zero_diagonals[s] += entry == T{};
         other_than_positive[s] += !(std::real(entry) > 0);
@@ -68,7 +70,10 @@ Survey<T>::Survey(SparseState<T>& a, Space<T>& space)
   });
   const Communicator& ranks = a.grid().state().all();
   keep_largest(ranks, norm);
-  require(std::isfinite(largest(norm)), "the matrix has an entry that is NaN or overflows");
+  for (Index s = 0; s < a.samples(); ++s) {
+    require(std::isfinite(norm[s]), "{} has an entry that is NaN or overflows",
+            name_of_sample(s, a.samples()));
+  }
   for (Each<Index>* counts : {&zero_diagonals, &other_than_positive, &not_dominant}) {
     ranks.all_reduce(Reduce::sum, std::span(*counts));
   }

@@ -1,11 +1,15 @@
 #pragma once
 
 #include <functional>
+#include <string>
 
 #include "dist/krylov/space.hpp"
 #include "dist/sparse/state.hpp"
 
 namespace meshla {
+
+/// "the matrix", or of an ensemble, "matrix 3 of 8".
+std::string name_of_sample(Index sample, Index samples);
 
 /// What is known of each sample of a square matrix before any solve.
 template <Scalar T>
@@ -13,8 +17,7 @@ struct Survey {
   /// Throws an input error for entries that are not finite.
   Survey(SparseState<T>& a, Space<T>& space);
 
-  /// This rank's 1-norms of the rows, and its share of the diagonal.
-  Array<Real<T>> row_norms;
+  /// This rank's share.
   Array<T> diagonal;
 
   /// In the infinity norm.

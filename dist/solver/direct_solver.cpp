@@ -77,7 +77,12 @@ Solution<T> DirectSolver<T>::solve(const ConstMatrixRef<T>& b) {
   require_rhs_for(a_, b);
   require_finite(b, "right-hand side");
   Solution<T> solution = solve_and_check(b);
+  const Report before = report_;
   while (report_.ok() && fall_back(solution.report)) solution = solve_and_check(b);
+  // No method could solve for this b, so later ones should not pay for a slower method.
+  if (!solution.x && report_.ok() && report_.fallbacks != before.fallbacks) {
+    factor(before.method, before.mixed_precision, before.fallbacks);
+  }
   solution.report.seconds = seconds_since(start, a_.grid());
   return solution;
 }
@@ -96,6 +101,7 @@ void DirectSolver<T>::factor(Method method, bool mixed, std::vector<std::string>
         factors_ ? std::move(*factors_).release() : ScaledFactors<T>::make_storage(a_);
     report_ = factors_.emplace(a_, method, options_.pivoting, std::move(storage)).verdict();
   } else if constexpr (has_lower_precision) {
+    factors_.reset();
     report_ = mixed_.emplace(a_, norm_, method, options_.pivoting).verdict();
   }
   report_.fallbacks = std::move(fallbacks);

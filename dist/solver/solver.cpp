@@ -25,7 +25,7 @@ void merge(Report& worst, Report next) {
 
 }  // namespace
 
-/// Holds a Krylov solver, or a direct one, which may take over for good.
+/// Holds a Krylov solver, or a direct one, which takes over for good once it has done better.
 template <Scalar T>
 class Solver<T>::State {
  public:
@@ -60,6 +60,13 @@ class Solver<T>::State {
       std::vector<double> history = std::move(solution.report.history);
       solution = direct_->solve(b);
       solution.report.history = std::move(history);
+      // If that failed too, the fault may lie with this b alone.
+      if (solution.x) {
+        krylov_.reset();
+        sparse_.reset();
+      } else {
+        direct_.reset();
+      }
     }
     solution.report.seconds = seconds_since(start, b.grid());
     return solution;
@@ -101,8 +108,6 @@ class Solver<T>::State {
       return false;
     }
     direct_.emplace(sparse_->to_dense(), options_, fallbacks_after(failed));
-    krylov_.reset();
-    sparse_.reset();
     return true;
   }
 

@@ -45,7 +45,7 @@ Partition balanced_partition(const Grid& grid, Index rows, const CountEntries& c
   if (grid.size() == 1) return Partition::even(rows, 1);
   // Cuts at multiples of a power of two seldom fall within a dense block.
   const Index bins = std::max<Index>(4096, 128 * Index{grid.size()});
-  const int shift = std::bit_width(static_cast<std::uint64_t>(rows / bins));
+  const auto shift = std::bit_width(static_cast<std::uint64_t>(rows / bins));
   std::vector<Index> work(ceil_div(rows, Index{1} << shift));
   count_entries([&](Index row, Index entries) { work[row >> shift] += entries; });
   grid.state().all().all_reduce(Reduce::sum, std::span(work));

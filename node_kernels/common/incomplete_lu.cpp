@@ -81,16 +81,34 @@ bool IncompleteLu<T>::factor(const Pattern& a, std::span<const T> values, Index 
 
 template <Scalar T>
 std::vector<bool> IncompleteLu<T>::unstable(const Pattern& a, std::span<const T> values) const {
-  Array<T> x(rows_ * samples_, T{});
-  for (Index i = 0; i < rows_; ++i) {
-    for (Index k = a.starts[i]; k < a.starts[i + 1]; ++k) {
-      for (Index s = 0; s < samples_; ++s) x[i * samples_ + s] += values[k * samples_ + s];
+  std::vector<bool> found(samples_, true);
+  // Ones suit a matrix with scaled rows; the other powers, one scaled on both sides or by columns.
+  for (const Real<T> power : {0.0F, -0.5F, -1.0F}) {
+    Array<Real<T>> v(rows_ * samples_, 1);
+    for (Index i = 0; i < rows_ && power != 0; ++i) {
+      for (Index k = a.starts[i]; k < a.starts[i + 1]; ++k) {
+        for (Index s = 0; s < samples_ && a.columns[k] == i; ++s) {
+          const Real<T> size = magnitude(values[k * samples_ + s]);
+          if (size > 0) v[i * samples_ + s] = std::pow(size, power);
+        }
+      }
     }
-  }
-  solve(x.data(), x.data());
-  std::vector<bool> found(samples_);
-  for (Index k = 0; k < std::ssize(x); ++k) {
-    if (!(magnitude(x[k]) <= most_growth)) found[k % samples_] = true;
+    Array<T> x(rows_ * samples_, T{});
+    for (Index i = 0; i < rows_; ++i) {
+      for (Index k = a.starts[i]; k < a.starts[i + 1]; ++k) {
+        for (Index s = 0; s < samples_; ++s) {
+          x[i * samples_ + s] += values[k * samples_ + s] * v[a.columns[k] * samples_ + s];
+        }
+      }
+    }
+    solve(x.data(), x.data());
+    std::vector<bool> grew(samples_);
+    for (Index k = 0; k < std::ssize(x); ++k) {
+      const Index s = k % samples_;
+      if (found[s] && !(magnitude(x[k]) <= most_growth * v[k])) grew[s] = true;
+    }
+    found = grew;
+    if (found == std::vector<bool>(samples_)) break;
   }
   return found;
 }

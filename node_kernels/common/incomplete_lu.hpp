@@ -33,7 +33,7 @@ class IncompleteLu {
 
   bool factor(const Pattern& a, std::span<const T> values, Index sample, Real<T> shift,
               bool definite);
-  /// Which samples' factors take A times ones to something far larger than ones.
+  /// Which samples' factors fail to take A v back to about the size of v, in any likely units.
   std::vector<bool> unstable(const Pattern& a, std::span<const T> values) const;
   template <Index Samples>
   void substitute(const T* x, T* y) const;

@@ -373,6 +373,12 @@ TEST_F(Solve, TracesAndCountsTheWorkOfEachRank) {
               testing::ElementsAre("broadcast", "look-ahead", "panel", "swap", "update", "wait"));
 }
 
+TEST_F(Solve, TransposingKeepsTheSinglePrecisionOfAFile) {
+  const std::string a = dir.file("a.npy");
+  const json made = run_json({"transpose", "random:5x3", "--precision", "single", "-o", a}, 0);
+  EXPECT_EQ(run_json({"transpose", a, "-o", dir.file("b.npy")}, 0).at("type"), made.at("type"));
+}
+
 TEST_F(Solve, TheEnsembleExampleRuns) {
   // With k = 1, u is 0.0737 in the middle.
   const Outcome outcome = run_program({EXAMPLE_RANDOM_DIFFUSION, "31"}, on(2));

@@ -121,6 +121,10 @@ TEST(Krylov, FailuresAreNamedEarly) {
       EXPECT_THAT(stuck.message, HasSubstr("stagnates"));
     }
 
+    const auto second_lopsided =
+        sparse_from<double>(grid, {tridiagonal(9, -1, 4, -1), tridiagonal(9, -1, 4, 1)});
+    EXPECT_THAT([&] { iterate(second_lopsided, Dense(9, 2), {.method = Method::cg}); },
+                fails_with(Error::Kind::input, "matrix 2 of 2 is not"));
     const auto lopsided = sparse_from<double>(grid, {tridiagonal(200, -1, 4, -0.99)});
     EXPECT_THAT([&] { iterate(lopsided, b, {.method = Method::cg}); },
                 fails_with(Error::Kind::input, "symmetric"));
@@ -146,6 +150,28 @@ TEST(Krylov, ExtremeScalesAndPointSourcesConverge) {
       }
     }
   });
+}
+
+TEST(Krylov, UnitsOfAnyScaleNeitherHideErrorsNorSpoilFactors) {
+  const Grid grid(MPI_COMM_SELF);
+  const Dense plain(64, 64, [](Index i, Index j) {
+    return i == j ? 4.0 : std::abs(i / 8 - j / 8) + std::abs(i % 8 - j % 8) == 1 ? -1 : 0;
+  });
+  for (const double scale : {1e4, 1e12}) {
+    const Dense d(64, 64, [&](Index i, Index j) {
+      return i != j ? 0 : i < 32 ? scale : 1 / scale;
+    });
+    const auto a = sparse_from<double>(grid, {d * plain * d});
+    for (const Dense& b : {Dense(64, 1, 1), Dense::identity(64, 1)}) {
+      for (const Method method : methods) {
+        const auto [reports, x] =
+            iterate(a, d * b, {.method = method, .preconditioner = Preconditioner::ilu});
+        EXPECT_THAT(reports[0].fallbacks, testing::IsEmpty());
+        EXPECT_TRUE(reports[0].ok() || method != Method::cg || scale > 1e4) << reports[0].message;
+        EXPECT_TRUE(!reports[0].ok() || relative_residual(plain, d * x, b) < 1e-6);
+      }
+    }
+  }
 }
 
 TEST(Krylov, IncompleteFactorsOfATridiagonalMatrixAreExact) {
@@ -225,6 +251,18 @@ TEST(Krylov, SolverTurnsDenseWhenIterationsFail) {
     EXPECT_TRUE(solution.x && backward_error<double>(read_matrix<double>(grid, "spd:80"),
                                                      *solution.x, b) < 1e-10);
   });
+}
+
+TEST(Krylov, AHopelessRightHandSideLeavesTheSolverAsItWas) {
+  const Grid grid(MPI_COMM_SELF);
+  Dense laplacian = tridiagonal(20, -1, 2, -1);
+  laplacian(0, 0) = laplacian(19, 19) = 1;
+  Solver solver(sparse_from<double>(grid, {laplacian}));
+  Matrix<double> b(grid, 20, 1);
+  fill(1, b);
+  EXPECT_EQ(solver.solve(b).report.status, Status::singular);
+  set_entries(b, [](Index i, Index) { return i < 10 ? 1.0 : -1.0; });
+  EXPECT_EQ(solver.solve(b).report.status, Status::ok);
 }
 
 TEST(Krylov, PublicMatricesAreSolvedOrSayWhyNot) {

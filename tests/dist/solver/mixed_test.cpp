@@ -92,6 +92,15 @@ TEST(Mixed, GmresTakesOverWherePlainRefinementStalls) {
   });
 }
 
+TEST(Mixed, ASolutionThatOverflowsLeavesTheFactorsAsTheyWere) {
+  const Grid grid(MPI_COMM_SELF);
+  Solver solver(spread<double>(grid, 1e-200 * Dense::identity(3, 3), {}), mixed);
+  EXPECT_EQ(solver.solve(spread<double>(grid, Dense(3, 1, 1e200), {})).report.status,
+            Status::inaccurate);
+  const Report next = solver.solve(spread<double>(grid, Dense(3, 1, 1), {})).report;
+  EXPECT_TRUE(next.ok() && next.mixed_precision && next.method == Method::cholesky);
+}
+
 TEST(Mixed, DoublePrecisionTakesOverAndAloneCallsAMatrixSingular) {
   on_a_square_grid([](const Grid& grid, Random& random) {
     const Dense ones(60, 1, 1);
