@@ -50,7 +50,8 @@ bool has_positive_sizes(const Tuning& tuning) {
     }
   }
   return std::min({tuning.widest_panel, tuning.window, tuning.one_rank_order,
-                   tuning.one_panel_order, tuning.gathered_leaf, tuning.qr_row_block}) > 0;
+                   tuning.one_panel_order, tuning.gathered_leaf, tuning.least_shared_panel,
+                   tuning.qr_row_block, tuning.qr_gram_tallness, tuning.cached_tile}) > 0;
 }
 
 /// Open MPI and MPICH both have this function. It is looked up, since the MPI that runs need not be

@@ -23,6 +23,9 @@ class Reader {
         {"one_panel_order", {&Tuning::one_panel_order, largest}},
         {"gathered_leaf", {&Tuning::gathered_leaf, 4096}},
         {"shared_panel_bytes", {&Tuning::shared_panel_bytes, largest}},
+        {"least_shared_panel", {&Tuning::least_shared_panel, 4096}},
+        {"cached_tile", {&Tuning::cached_tile, largest}},
+        {"qr_gram_tallness", {&Tuning::qr_gram_tallness, largest}},
         {"qr_row_block", {&Tuning::qr_row_block, largest}}};
     for (const auto& [key, value] : table) {
       if (key == "block" || key == "qr_panel") {

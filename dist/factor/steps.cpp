@@ -37,8 +37,7 @@ std::vector<Step> plan_recursive_steps(const GridState& grid, const Axis& rows,
       count == columns.size()) {
     return {{{0, count}, columns.owner(0)}};
   }
-  // With several process rows each step has exchanges to wait for, so steps should not be short.
-  const Index least = rows.processes() > 1 ? std::min(rows.block(), 3 * tuning.block(0)) : 1;
+  const Index least = rows.processes() > 1 ? std::min(rows.block(), tuning.least_shared_panel) : 1;
   return plan_steps(tuning, columns, count, std::max(least, tuning.block(count)));
 }
 

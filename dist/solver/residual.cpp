@@ -72,7 +72,7 @@ void Residual<T>::multiply_own_part(const ConstMatrixRef<T>& x, const ConstMatri
   kernels.map(Entrywise::magnitude, r_, magnitudes_, {});
   kernels.map(Entrywise::magnitude, x_, x_magnitudes_, {});
   // Tall tiles stream best, but many right-hand sides need as many columns to be worth a product.
-  const Index size = std::min(state.piece_size(), tile_size(state));
+  const Index size = tile_size(state);
   for_each_local_tile(
       a_.local(), size, ceil_div(size, x_.cols() + 31), [&](Range rows, Range cols) {
         const Temporaries temporaries(lane);

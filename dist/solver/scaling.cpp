@@ -67,7 +67,7 @@ void copy_scaled(const Scaling<T>& scaling, const ConstMatrixRef<T>& from, const
                  const Mask& mask) {
   GridState& state = to.grid().state();
   Lane& lane = state.lane();
-  const Index size = std::min(state.piece_size(), tile_size(state));
+  const Index size = tile_size(state);
   const auto copy_block = [&](Range i, Range j, auto* by_row, auto* by_col) {
     const View<const T> source = from.local().block(i, j);
     const View<To> target = to.local().block(i, j);

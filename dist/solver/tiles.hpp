@@ -8,9 +8,7 @@ namespace meshla {
 
 /// The elements in a tile that several kernels visit in turn, few enough to stay in cache.
 inline Index tile_size(const GridState& state) {
-  // A backend that is tuned for such tall blocks has no cache that grows with its threads.
-  if (8 * state.tuning().qr_row_block >= state.piece_size()) return state.piece_size();
-  return std::max<Index>(1, state.piece_size() / 32) * state.threads();
+  return std::min(state.piece_size(), state.tuning().cached_tile * state.threads());
 }
 
 /// Calls `visit(rows, cols)` for tiles of at most `size` elements and `height` rows.

@@ -28,7 +28,10 @@ struct Tuning {
   Index one_rank_order = 0;
   Index one_panel_order = 0;
   Index gathered_leaf = 0;
+  Index least_shared_panel = 0;
   Index qr_row_block = 0;
+  Index qr_gram_tallness = 0;
+  Index cached_tile = 0;
   Index shared_panel_bytes = 0;
   bool keep_distributed = false;
   bool device_messages = false;
