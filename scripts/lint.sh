@@ -37,15 +37,6 @@ clang-format --dry-run --Werror "${files[@]}"
 
 announce "clang-tidy"
 configure ci -DMESHLA_BUILD_TESTS=ON
-# Clang stops at GCC's flags for complex arithmetic.
-mkdir -p build/lint
-sed 's/ -fcx-[a-z-]*//g' build/compile_commands.json > build/lint/compile_commands.json
-# Headers are checked through the sources that include them. CUDA's and PETSc's need their headers.
-unbuilt='^$'
-grep -q cuda_backend.cpp build/compile_commands.json || unbuilt='^node_kernels/cuda/'
-grep -q petsc_peer.cpp build/compile_commands.json || unbuilt+='\|petsc_peer'
-printf '%s\n' "${files[@]}" | sed -n -e "\#$unbuilt#d" -e '/\.cpp$/p' |
-  xargs -r -n 1 -P "$cores" clang-tidy -p build/lint --quiet \
-    --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-ignored-optimization-argument 2>&1 |
-  sed '/^[0-9]* warnings\? generated\.$/d'
+# Headers are checked through the sources that include them.
+scripts/tidy.sh "${files[@]}"
 echo "No findings."
