@@ -26,7 +26,7 @@ void all_to_all(const GridState& grid, const Outgoing& outgoing, ByRank<Item>& i
   std::vector<Index> counts;
   counts.reserve(outgoing.size());
   for (const auto& items : outgoing) counts.push_back(std::ssize(items));
-  MPI_Alltoall(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, counts.data(), 1, MPI_INT64_T, comm.handle());
+  comm.all_to_all(counts);
   incoming.starts.assign(counts.size() + 1, 0);
   std::partial_sum(counts.begin(), counts.end(), incoming.starts.begin() + 1);
   grid.all_or_none([&] { incoming.items.resize(incoming.starts.back()); });

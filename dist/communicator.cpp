@@ -1,9 +1,11 @@
 #include "dist/communicator.hpp"
 
+#include <optional>
 #include <utility>
 
 #include "dist/traffic.hpp"
 #include "meshla/view.hpp"
+#include "src/fail.hpp"
 
 namespace meshla {
 namespace {
@@ -109,7 +111,54 @@ void Communicator::start_broadcast(std::span<std::byte> data, int root, Requests
   });
 }
 
-void Communicator::barrier() const { MPI_Barrier(comm_); }
+void Communicator::barrier() const {
+  if (size_ == 1) return;
+  traffic::count_sent(0);
+  traffic::count_received(0);
+  MPI_Barrier(comm_);
+}
+
+void Communicator::all_gather(const void* own, int bytes, void* all) const {
+  if (size_ > 1) {
+    traffic::count_sent(bytes);
+    traffic::count_received(std::size_t{1} * bytes * (size_ - 1));
+  }
+  MPI_Allgather(own, bytes, MPI_BYTE, all, bytes, MPI_BYTE, comm_);
+}
+
+void Communicator::all_to_all(std::span<Index> values) const {
+  if (size_ == 1) return;
+  traffic::count_sent(values.size_bytes() - sizeof(Index));
+  traffic::count_received(values.size_bytes() - sizeof(Index));
+  MPI_Alltoall(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, values.data(), 1, datatype<Index>(), comm_);
+}
+
+void Communicator::all_or_none(const std::function<void()>& step) const {
+  std::optional<Error> error;
+  try {
+    step();
+  } catch (const Error& thrown) {
+    error = thrown;
+  } catch (const std::bad_alloc&) {
+    error.emplace(Error::Kind::resource, fmt::format("rank {} ran out of memory", rank_));
+  } catch (const std::exception& thrown) {
+    error.emplace(Error::Kind::input, thrown.what());
+  }
+  const auto first = static_cast<int>(all_reduced<Index>(Reduce::min, error ? rank_ : size_));
+  if (first == size_) return;
+
+  Error::Kind kind = error ? error->kind() : Error::Kind::input;
+  std::string message = error ? error->what() : "";
+  broadcast(std::span(&kind, 1), first);
+  broadcast(message, first);
+  throw Error(kind, message);
+}
+
+void Communicator::on_root(const std::function<void()>& step) const {
+  all_or_none([&] {
+    if (rank_ == 0) step();
+  });
+}
 
 void Communicator::broadcast(std::string& text, int root) const {
   std::size_t length = text.size();

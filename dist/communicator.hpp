@@ -3,6 +3,7 @@
 #include <mpi.h>
 
 #include <cstddef>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -71,12 +72,22 @@ class Communicator {
   template <class T>
   std::vector<T> all_gather(const T& value) const {
     std::vector<T> values(static_cast<std::size_t>(size_));
-    MPI_Allgather(&value, sizeof(T), MPI_BYTE, values.data(), sizeof(T), MPI_BYTE, comm_);
+    all_gather(&value, sizeof(T), values.data());
     return values;
   }
 
+  /// Gives values[r] to rank r, and puts what that rank gives in its place.
+  void all_to_all(std::span<Index> values) const;
+
+  /// Runs `step`, which must not communicate. If it throws anywhere, all ranks throw the Error of
+  /// the lowest that did.
+  void all_or_none(const std::function<void()>& step) const;
+  /// Likewise, for a step that only rank 0 runs.
+  void on_root(const std::function<void()>& step) const;
+
  private:
   explicit Communicator(MPI_Comm owned);
+  void all_gather(const void* own, int bytes, void* all) const;
 
   MPI_Comm comm_;
   int size_ = 0;

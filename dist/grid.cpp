@@ -7,6 +7,7 @@
 
 #include "dist/grid_state.hpp"
 #include "dist/memory_check.hpp"
+#include "dist/outboxes.hpp"
 #include "dist/threads.hpp"
 #include "node_kernels/backends.hpp"
 #include "src/fail.hpp"
@@ -133,6 +134,8 @@ GridState::GridState(MPI_Comm comm, const GridOptions& options)
   }
 }
 
+GridState::~GridState() = default;
+
 const Communicator& GridState::along(Over over) const {
   return over == Over::grid_rows ? over_rows_ : over == Over::grid_cols ? over_cols_ : alone_;
 }
@@ -171,26 +174,14 @@ SharedRing* GridState::shared_ring(Over over, Index bytes) {
   return ring->get();
 }
 
-void GridState::all_or_none(const std::function<void()>& step) const {
-  std::optional<Error> error;
-  try {
-    step();
-  } catch (const Error& thrown) {
-    error = thrown;
-  } catch (const std::bad_alloc&) {
-    error.emplace(Error::Kind::resource, fmt::format("rank {} ran out of memory", all_.rank()));
-  } catch (const std::exception& thrown) {
-    error.emplace(Error::Kind::input, thrown.what());
+Outboxes* GridState::outboxes(Index bytes) {
+  const bool direct = backend_->host_accessible() && !priority_lane_;
+  if (!direct || node_.size() == 1 || tuning_.shared_panel_bytes == 1) return nullptr;
+  if (!outboxes_ || (*outboxes_ && (*outboxes_)->bytes() < bytes)) {
+    outboxes_.reset();
+    outboxes_ = Outboxes::make(all_, node_, bytes);
   }
-  const auto first =
-      static_cast<int>(all_.all_reduced<Index>(Reduce::min, error ? all_.rank() : all_.size()));
-  if (first == all_.size()) return;
-
-  Error::Kind kind = error ? error->kind() : Error::Kind::input;
-  std::string message = error ? error->what() : "";
-  all_.broadcast(std::span(&kind, 1), first);
-  all_.broadcast(message, first);
-  throw Error(kind, message);
+  return outboxes_->get();
 }
 
 void GridState::report_progress(std::string_view task, double fraction) const {

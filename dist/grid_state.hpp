@@ -14,10 +14,13 @@
 
 namespace meshla {
 
+class Outboxes;
+
 /// What the copies of a Grid share.
 class GridState {
  public:
   GridState(MPI_Comm comm, const GridOptions& options);
+  ~GridState();
 
   GridShape shape() const { return shape_; }
   int threads() const { return threads_; }
@@ -49,8 +52,10 @@ class GridState {
   /// The ring along `over` with slots of at least `bytes`, if the tuning and the machine allow one.
   /// Collective, and an earlier ring must be out of use.
   SharedRing* shared_ring(Over over, Index bytes);
+  /// Likewise, the node's outboxes.
+  Outboxes* outboxes(Index bytes);
 
-  void all_or_none(const std::function<void()>& step) const;
+  void all_or_none(const std::function<void()>& step) const { all_.all_or_none(step); }
   void report_progress(std::string_view task, double fraction) const;
   Timeline& timeline() { return timeline_; }
 
@@ -72,6 +77,7 @@ class GridState {
   Index reserved_ = -1;
   /// For each direction. Nothing until one is asked for, and null if there can be none.
   std::array<std::optional<std::unique_ptr<SharedRing>>, 2> rings_;
+  std::optional<std::unique_ptr<Outboxes>> outboxes_;
 };
 
 }  // namespace meshla

@@ -5,7 +5,6 @@
 #include "dist/call.hpp"
 #include "dist/make_axis.hpp"
 #include "dist/memory_check.hpp"
-#include "dist/outboxes.hpp"
 #include "dist/transfer.hpp"
 
 namespace meshla {

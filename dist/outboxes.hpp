@@ -1,10 +1,11 @@
 #pragma once
 
-#include <array>
 #include <deque>
+#include <memory>
 #include <vector>
 
-#include "dist/transfer.hpp"
+#include "dist/arena.hpp"
+#include "dist/communicator.hpp"
 
 namespace meshla {
 
@@ -20,8 +21,8 @@ class Outbox {
   Arena& room() { return room_; }
 
   // Each rank calls these in this order, and between two ranks they pair up as messages do.
-  void announce(const void* parcel, int to);
-  void expect(int from);
+  void announce(const void* parcel, Index bytes, int to);
+  void expect(Index bytes, int from);
   /// The expected parcels, in their order.
   std::vector<std::byte*> collect();
   void exchange_receipts();
@@ -44,17 +45,28 @@ class Outbox {
   Requests requests_;
 };
 
-/// One being written, one being read, and one for a reader that is a step behind.
-using Outboxes = std::array<Outbox, 3>;
+/// This rank's outboxes, which take turns, in memory that all ranks of its node have mapped.
+class Outboxes {
+ public:
+  /// Each of at least `bytes`. Collective over `node`, and null if that lacks the memory.
+  static std::unique_ptr<Outboxes> make(const Communicator& all, const Communicator& node,
+                                        Index bytes);
 
-/// Each of at least `bytes`. Collective. Null if the backend, the tuning or the node allows none.
-/// They last as long as the grid.
-Outboxes* outboxes_of(const GridState& grid, Index bytes);
+  Outboxes(const Communicator& all, const Communicator& node, Memory memory, Index bytes);
 
-/// As `transfer`, for a call that all ranks of the grid make. A large transposition then passes
-/// through the outboxes.
-template <Scalar T>
-void transfer_on_all_ranks(Lane& lane, const ConstMatrixRef<T>& from, const MatrixRef<T>& to,
-                           Op op);
+  Index bytes() const { return bytes_; }
+  /// The outbox for a turn, once the parcels of its last one have been read.
+  Outbox& cleared(Index turn);
+  void clear();
+
+ private:
+  /// One being written, one being read, and one for a reader that is a step behind.
+  static constexpr Index count = 3;
+
+  Memory memory_;
+  Index bytes_;
+  std::vector<bool> near_;
+  std::deque<Outbox> boxes_;
+};
 
 }  // namespace meshla

@@ -60,9 +60,7 @@ void write_trace(const Grid& grid) {
   const Communicator& all = grid.state().all();
   std::optional<formats::OutputFile> file;
   const auto on_root = [&](const std::function<void()>& step) {
-    grid.all_or_none([&] {
-      if (all.rank() == 0) io::naming(timeline.path(), step);
-    });
+    all.on_root([&] { io::naming(timeline.path(), step); });
   };
   on_root([&] { file.emplace(timeline.path()).write("{\"traceEvents\":[\n"); });
   const std::vector<std::size_t> counts = all.all_gather(timeline.events().size());

@@ -79,7 +79,7 @@ class Exchange {
     if (!is_near(rank)) {
       if (const View<T> data = incoming(rank); !data.empty()) messages_->receive(data, rank);
     } else if (const Parcel<T> parcel = parcel_from(from_.part(rank)); !parcel.empty()) {
-      outbox_->expect(rank);
+      outbox_->expect(parcel.rows->size() * parcel.cols->size() * Index{sizeof(T)}, rank);
       to_collect_.push_back(parcel);
     }
   }
@@ -87,7 +87,7 @@ class Exchange {
   void send(View<T> data, std::vector<int>& ranks) {
     if (data.empty()) return;
     std::erase_if(ranks, [&](int rank) {
-      if (is_near(rank)) outbox_->announce(data.data(), rank);
+      if (is_near(rank)) outbox_->announce(data.data(), data.size() * Index{sizeof(T)}, rank);
       return is_near(rank);
     });
     messages_->send(data, ranks);
@@ -214,18 +214,16 @@ void transpose_by_tiles(Lane& lane, Op op, const ConstMatrixRef<T>& from, const 
   const Temporaries temporaries(lane);
   std::array<TileCarrier<T>, 2> carriers{
       {{lane, grid, op, by_blocks}, {lane, grid, op, by_blocks}}};
-  std::size_t turn = 0;
+  Index turn = 0;
   for_each_square_tile(grid, from.row_axis(), from.col_axis(), to.col_axis(), to.row_axis(),
                        [&](Range is, Range js) {
                          Outbox* const outbox =
-                             outboxes != nullptr ? &(*outboxes)[turn % outboxes->size()] : nullptr;
-                         if (outbox != nullptr) outbox->clear();
+                             outboxes != nullptr ? &outboxes->cleared(turn) : nullptr;
                          carriers[turn % 2].start(from.block(is, js), to.block(js, is), outbox);
                          carriers[++turn % 2].finish();
                        });
   carriers[++turn % 2].finish();
-  if (outboxes == nullptr) return;
-  for (Outbox& outbox : *outboxes) outbox.clear();
+  if (outboxes != nullptr) outboxes->clear();
 }
 
 }  // namespace
@@ -268,11 +266,11 @@ void transfer(Lane& lane, const ConstMatrixRef<T>& from, const MatrixRef<T>& to,
 template <Scalar T>
 void transfer_on_all_ranks(Lane& lane, const ConstMatrixRef<T>& from, const MatrixRef<T>& to,
                            Op op) {
-  const GridState& grid = to.grid().state();
+  GridState& grid = to.grid().state();
   const Index share = to.row_axis().largest_local_size() * to.col_axis().largest_local_size();
   if (op == Op::none || grid.all().size() == 1 || share <= square_tile_size(grid))
     return transfer(lane, from, to, op);
-  transpose_by_tiles(lane, op, from, to, outboxes_of(grid, tile_bytes<T>(grid)));
+  transpose_by_tiles(lane, op, from, to, grid.outboxes(tile_bytes<T>(grid)));
 }
 
 template <Scalar T>

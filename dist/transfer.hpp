@@ -39,6 +39,12 @@ void for_each_tile(const GridState& grid, const Axis& a_rows, const Axis& a_cols
 template <Scalar T>
 void transfer(Lane& lane, const ConstMatrixRef<T>& from, const MatrixRef<T>& to, Op op = Op::none);
 
+/// As `transfer`, for a call that all ranks of the grid make. A large transposition then passes
+/// through the outboxes.
+template <Scalar T>
+void transfer_on_all_ranks(Lane& lane, const ConstMatrixRef<T>& from, const MatrixRef<T>& to,
+                           Op op);
+
 /// Each rank's process on the row axis and on the column axis of a matrix, or -1 if it has no part.
 using Seats = std::vector<std::pair<int, int>>;
 

@@ -6,8 +6,8 @@
 
 #include "apps/cli/modelled.hpp"
 #include "apps/cli/solve_report.hpp"
+#include "dist/communicator.hpp"
 #include "dist/io/naming.hpp"
-#include "dist/io/on_root.hpp"
 #include "meshla/blas.hpp"
 #include "meshla/norms.hpp"
 #include "meshla/profile.hpp"
@@ -48,7 +48,7 @@ void check_outputs(MPI_Comm comm, const SolveFiles& files, const std::string& tr
   for (auto output = outputs.begin() + 1; output != outputs.end(); ++output) {
     if (output->second.empty()) continue;
     io::naming(output->second, [&] {
-      io::on_root(Communicator::duplicate(comm), [&] {
+      Communicator::duplicate(comm).on_root([&] {
         const formats::OutputFile discarded(output->second);
         for (auto other = outputs.begin(); other != output; ++other) {
           require(other->second.empty() || resolved(other->second) != resolved(output->second),

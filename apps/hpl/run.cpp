@@ -6,8 +6,8 @@
 
 #include "apps/hpl/progress.hpp"
 #include "apps/hpl/report.hpp"
+#include "dist/communicator.hpp"
 #include "dist/io/naming.hpp"
-#include "dist/io/on_root.hpp"
 #include "dist/sleeping_barrier.hpp"
 #include "src/fail.hpp"
 #include "src/formats/input_stream.hpp"
@@ -27,10 +27,10 @@ std::string read_text(const std::string& path) {
 
 Input read_input(const Communicator& job, const std::string& path, const cli::CommonFlags& flags) {
   std::string text;
-  io::on_root(job, [&] { text = read_text(path); });
+  job.on_root([&] { text = read_text(path); });
   job.broadcast(text, 0);
   Input input = parse_input(text);
-  io::on_root(job, [&] {
+  job.on_root([&] {
     std::error_code missing;
     require(input.device != Device::file ||
                 !std::filesystem::equivalent(path, input.output_file, missing),
@@ -60,7 +60,7 @@ class Run {
       });
     }
 
-    io::on_root(job_, [&] { report_.emplace(context_, input_, backend, mixed_); });
+    job_.on_root([&] { report_.emplace(context_, input_, backend, mixed_); });
     if (input_.device == Device::file) context_.note("the results go to " + input_.output_file);
     if (!input_.is_checked())
       context_.warn("the threshold is not above 0, so no result is checked");
@@ -68,7 +68,7 @@ class Run {
     for (const GridShape shape : input_.grids) {
       on_grid(shape, [&](const Grid& grid) { run_tests(grid); });
     }
-    io::on_root(job_, [&] { report_->write_summary(); });
+    job_.on_root([&] { report_->write_summary(); });
 
     const bool failed = report_ && report_->has_failures();
     return job_.all_reduced(Reduce::max, Index{failed}) == 0 ? cli::ExitCode::ok
@@ -108,7 +108,7 @@ class Run {
       failure = std::current_exception();
     }
     sleep_until_all_arrive(job_.handle());
-    io::on_root(job_, [&] {
+    job_.on_root([&] {
       if (failure) std::rethrow_exception(failure);
     });
   }

@@ -8,8 +8,8 @@
 #include <map>
 
 #include "apps/hpl/progress.hpp"
+#include "dist/communicator.hpp"
 #include "dist/io/naming.hpp"
-#include "dist/io/on_root.hpp"
 #include "src/fail.hpp"
 #include "src/formats/file.hpp"
 #include "src/formats/text.hpp"
@@ -129,7 +129,7 @@ void suggest(cli::Context& context, const Target& target, const std::string& pat
   if (path.empty()) {
     context.write(stdout, text.substr(0, text.size() - 1));
   } else {
-    io::on_root(job, [&] { io::naming(path, [&] { write_new_file(path, text); }); });
+    job.on_root([&] { io::naming(path, [&] { write_new_file(path, text); }); });
   }
   const std::string grid_name = fmt::format("{}x{}", shape.rows, shape.cols);
   context.note(fmt::format("N {}, NB {}, grid {}. {}", order, block, grid_name, remark));

@@ -3,7 +3,6 @@
 #include "dist/grid_state.hpp"
 #include "dist/io/generator.hpp"
 #include "dist/io/naming.hpp"
-#include "dist/io/on_root.hpp"
 #include "dist/sparse/dense.hpp"
 #include "meshla/generators.hpp"
 
@@ -12,7 +11,7 @@ namespace meshla {
 formats::Header io::read_header(MPI_Comm comm, const std::string& path) {
   const Communicator own = Communicator::duplicate(comm);
   formats::Header header;
-  on_root(own, [&] { header = formats::Reader::open(formats::InputStream::open(path))->header(); });
+  own.on_root([&] { header = formats::Reader::open(formats::InputStream::open(path))->header(); });
   own.broadcast(std::span(&header, 1), 0);
   return header;
 }

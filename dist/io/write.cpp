@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
+#include "dist/communicator.hpp"
 #include "dist/io/naming.hpp"
-#include "dist/io/on_root.hpp"
 #include "dist/io/rounds.hpp"
 #include "dist/io/tile_stage.hpp"
 #include "meshla/io.hpp"
@@ -105,7 +105,7 @@ void write_matrix(const ConstMatrixRef<T>& a, const std::string& path,
 void check_writable(MPI_Comm comm, const std::string& path) {
   io::naming(path, [&] {
     formats::Encoding::for_path(path);
-    io::on_root(Communicator::duplicate(comm), [&] { const formats::OutputFile discarded(path); });
+    Communicator::duplicate(comm).on_root([&] { const formats::OutputFile discarded(path); });
   });
 }
 
