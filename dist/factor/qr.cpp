@@ -32,8 +32,11 @@ template <Scalar T>
 std::vector<T> factor_qr(const MatrixRef<T>& a) {
   const Tuning& tuning = a.grid().tuning();
   const Index count = std::min(a.rows(), a.cols());
+  // Each panel of a tall matrix is a pass through memory. Wide ones cost no room unless they
+  // travel.
+  const Index order = a.col_axis().processes() == 1 ? a.rows() : count;
   const StepPlan<T> plan{"QR", a, Op::none,
-                         plan_steps(tuning, a.col_axis(), count, tuning.qr_panel(count)), 2};
+                         plan_steps(tuning, a.col_axis(), count, tuning.qr_panel(order)), 2};
   const Index scalars = count + qr_panel_workspace(tuning, a.row_axis(), widest(plan.steps));
   const Call call(a.grid(), plan.workspace() + scalars * Index{sizeof(T)});
   const View<T> tau = call.lane().scratch.take<T>(1, count);

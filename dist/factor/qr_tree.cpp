@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "dist/factor/gram.hpp"
 #include "dist/messages.hpp"
 
 // A reduction tree that ends in LAPACK's reflectors. The rows below the panel's top square are
@@ -26,6 +27,7 @@ class Tree {
         rows_(below.row_axis()),
         width_(below.cols()),
         block_height_(block_height(below.grid().tuning(), width_)),
+        gram_tallness_(below.grid().tuning().qr_gram_tallness),
         root_(root),
         place_((column_.rank() - root + column_.size()) % column_.size()),
         top_(top),
@@ -38,7 +40,7 @@ class Tree {
     const Temporaries temporaries(lane_);
     const bool last = reach >= column_.size();
     if (x.rows() > (last ? 2 : 1) * width_) {
-      through_triangles(x, reach);
+      if (!through_gram_matrix(x, reach)) through_triangles(x, reach);
     } else if (last) {
       const View<T> stack = stacked(top_, x);
       kernels_.qr(stack, r_, t_);
@@ -57,6 +59,17 @@ class Tree {
       unstack(stack, x, message);
       send(lane_, column_, rank_at(child), message);
     }
+  }
+
+  /// As `reduce`, unless it refuses.
+  bool through_gram_matrix(View<T> x, int reach) {
+    if (x.rows() < gram_tallness_ * width_) return false;
+    const Temporaries temporaries(lane_);
+    GramQr<T> block(lane_, x);
+    if (!block.factor()) return false;
+    reduce(block.triangle(), reach);
+    block.expand();
+    return true;
   }
 
  private:
@@ -113,6 +126,7 @@ class Tree {
   Axis rows_;
   Index width_;
   Index block_height_;
+  Index gram_tallness_;
   int root_;
   int place_;  // Counted from the root.
   View<T> top_;
@@ -126,11 +140,13 @@ template <Scalar T>
 void factor_qr_panel(Lane& lane, const MatrixRef<T>& v, View<T> r, View<T> t) {
   const Axis& rows = v.row_axis();
   const Index width = v.cols();
-  if (rows.processes() == 1 && v.rows() < 4 * block_height(v.grid().tuning(), width)) {
-    return lane.kernels<T>().qr(v.local(), r, t);
-  }
   const int root = rows.owner(0);
   const MatrixRef<T> below = v.row_block({width, v.rows()});
+  if (rows.processes() == 1 && v.rows() < 4 * block_height(v.grid().tuning(), width)) {
+    Tree<T> tree(lane, below, root, v.local().row_block({0, width}), r, t);
+    if (!tree.through_gram_matrix(below.local(), 1)) lane.kernels<T>().qr(v.local(), r, t);
+    return;
+  }
   change_aligned(
       lane, v.row_block({0, width}), rows.all_on(root, width), v.col_axis(),
       [&](View<T> top) { Tree<T>(lane, below, root, top, r, t).reduce(below.local(), 1); });

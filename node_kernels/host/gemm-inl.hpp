@@ -42,15 +42,33 @@ HWY_INLINE void multiply_masked_strip(StripProduct<R> strip, const LeftBlock<R>&
 
   const bool adding = strip.beta != 0;
   const auto alpha = Simd<R>::factor(strip.alpha);
-  const bool same_rows = in_first == in_last;
+  // Finding a column's rows takes divisions, but mostly each end stays or moves down by one.
+  const Index span = c.cols() - 1;
+  const Range moved{in_last.begin - in_first.begin, in_last.end - in_first.end};
+  const auto is_steady = [&](Index by) {
+    return by == 0 || (by == span * parts &&
+                       mask.cols.global(first_col + span) == mask.cols.global(first_col) + span);
+  };
+  const bool steady = is_steady(moved.begin) && is_steady(moved.end);
+  const Range slope{moved.begin != 0 ? parts : 0, moved.end != 0 ? parts : 0};
   const auto cut_tile = [&](Index tile) MESHLA_SIMD_LAMBDA {
-    const Range rows{tile * height, std::min(real_c.rows(), (tile + 1) * height)};
+    constexpr Index width = Simd<R>::width;
+    const Range rows = intersect({tile * height, (tile + 1) * height},
+                                 {in_first.begin / width * width, in_last.end});
     HWY_ALIGN R buffer[height * tile_cols];
-    const LeftTiles<R> left = rows.size() < height ? a.last : a.whole.from(tile);
-    multiply_strip<R>(ceil_div(rows.size(), Simd<R>::width), c.cols(),
+    LeftTiles<R> left = (tile + 1) * height > real_c.rows() ? a.last : a.whole.from(tile);
+    left.first += rows.begin - tile * height;
+    if (rows.begin >= in_last.begin && rows.end <= in_first.end && rows.size() % width == 0) {
+      return multiply_strip<R>(rows.size() / width, c.cols(),
+                               {1, strip.depth, strip.alpha, left, strip.b, strip.beta,
+                                &real_c(rows.begin, 0), real_c.ld()});
+    }
+    multiply_strip<R>(ceil_div(rows.size(), width), c.cols(),
                       {1, strip.depth, 1, left, strip.b, 0, buffer, height});
     for (Index j = 0; j < c.cols(); ++j) {
-      const Range kept = intersect(rows, same_rows ? in_first : rows_in(j));
+      const Range kept = intersect(
+          rows, steady ? Range{in_first.begin + j * slope.begin, in_first.end + j * slope.end}
+                       : rows_in(j));
       const R* const sums = buffer + j * height;
       R* const column = real_c.column(j);
       Simd<R>::for_each(kept, [&](Index i, auto at) MESHLA_SIMD_LAMBDA {
@@ -168,16 +186,17 @@ void multiply_by_tiles(Product<T> product, const PackingSpace& space) {
 
 template <Scalar T>
 void multiply_by_inner_products(const Product<T>& product) {
-  constexpr Index side = 32;
-  std::array<T, side * side> buffer;
+  constexpr Index side = 64;
+  HWY_ALIGN Real<T> buffer[side * side * Simd<T>::parts];
   for_each_piece({0, product.c.cols()}, side, [&](Range js) {
     for_each_piece({0, product.c.rows()}, side, [&](Range is) {
       const Product<T> block = product.block(is, js);
-      const View<T> sums(buffer.data(), is.size(), js.size());
+      const View<T> sums(reinterpret_cast<T*>(buffer), is.size(), js.size());
       std::fill_n(sums.data(), sums.size(), T(0));
-      add_inner_products(block.op_a, block.a, block.b, {0, block.depth()}, sums);
+      add_inner_products(block.op_a, block.a, block.b, {0, block.depth()}, sums, block.mask);
       for (Index j = 0; j < js.size(); ++j) {
-        for (Index i = 0; i < is.size(); ++i) {
+        const Range rows = block.mask.rows_in_column(j, is.size());
+        for (Index i = rows.begin; i < rows.end; ++i) {
           block.c(i, j) = block.alpha * sums(i, j) + (block.beta == T(0) ? T(0) : block.c(i, j));
         }
       }
@@ -202,11 +221,15 @@ template <Scalar T>
 void gemm(const Product<T>& product, const PackingSpace& space) {
   const Index m = product.c.rows();
   const Index n = product.c.cols();
-  if (product.op_b == Op::none && product.mask.covers_all()) {
-    if (product.op_a == Op::none && n == 1) return multiply_by_columns(product);
-    // Each inner product ends in a sum across lanes, but no operand has to be transposed.
+  const bool masked = !product.mask.covers_all();
+  if (product.op_b == Op::none && product.op_a == Op::none) {
+    if (n == 1 && !masked) return multiply_by_columns(product);
+  } else if (product.op_b == Op::none) {
+    // Each inner product ends in a sum across lanes, but no operand has to be transposed, and the
+    // tiles follow a mask closely.
+    const Index vectors = product.depth() / Simd<T>::width;
     const bool narrow = n <= 24 || m < tile_rows<Real<T>> / Simd<T>::parts;
-    if (product.op_a != Op::none && narrow && (n == 1 || product.depth() >= 16 * Simd<T>::width)) {
+    if (n == 1 || (narrow && vectors >= 16) || (masked && n <= 64 && vectors >= 64)) {
       return multiply_by_inner_products(product);
     }
   }

@@ -34,14 +34,15 @@ struct InnerProduct {
 };
 
 template <int Height, int Width, Scalar T>
-HWY_NOINLINE void inner_product_tile(Op op, View<const T> a, View<const T> b, Range rows,
-                                     View<T> c) {
+HWY_NOINLINE void inner_product_tile(Op op, View<const T> a, View<const T> b, Range rows, View<T> c,
+                                     const T* ahead) {
   using S = Simd<T>;
   InnerProduct<T> sums[Height][Width];
   unrolled<Height * Width>([&](int e) MESHLA_SIMD_LAMBDA {
     sums[e / Width][e % Width] = {S::zero(), S::zero()};
   });
   S::for_each(rows, [&](Index p, auto at) MESHLA_SIMD_LAMBDA {
+    __builtin_prefetch(ahead + p, 0, 2);
     typename S::Vec x[Height];
     unrolled<Height>([&](int i) MESHLA_SIMD_LAMBDA { x[i] = at.load(a.column(i) + p); });
     unrolled<Width>([&](int j) MESHLA_SIMD_LAMBDA {
@@ -59,9 +60,11 @@ constexpr Index next_tile(Index remaining, Index most) {
   return remaining <= most ? remaining : std::min(most, ceil_div(remaining, 2));
 }
 
-/// c += op(a) b over some rows of a and b, where op is transpose or adjoint.
+/// c += op(a) b over some rows of a and b, where op is transpose or adjoint. Tiles of c outside
+/// the mask are left out.
 template <Scalar T>
-void add_inner_products(Op op, Input<T> a, Input<T> b, Range rows, View<T> c) {
+void add_inner_products(Op op, Input<T> a, Input<T> b, Range rows, View<T> c,
+                        const Mask& mask = {}) {
   // A row of a tile's sums, the vectors of a and one of b fill the registers.
   constexpr int most_height = Complex<T> ? 2 : (has_32_registers ? 4 : 3);
   constexpr int most_width = Complex<T> && !has_32_registers ? 2 : 4;
@@ -71,14 +74,21 @@ void add_inner_products(Op op, Input<T> a, Input<T> b, Range rows, View<T> c) {
 
   for (Index top = rows.begin / step * step; top < rows.end; top += step) {
     const Range part = intersect(rows, {top, top + step});
+    // Each tile prefetches the next stretch of one column, so that memory works all the time.
+    Index turn = 0;
+    const auto ahead = [&] {
+      const Index column = turn++ % (a.cols() + b.cols());
+      return (column < b.cols() ? b.column(column) : a.column(column - b.cols())) + step;
+    };
     for (Range js; js.end < c.cols();) {
       js = {js.end, js.end + next_tile(c.cols() - js.end, most_width)};
-      for (Range is; is.end < c.rows();) {
-        is = {is.end, is.end + next_tile(c.rows() - is.end, most_height)};
+      const Index bottom = mask.rows_in_column(js.end - 1, c.rows()).end;
+      for (Range is{0, mask.rows_in_column(js.begin, c.rows()).begin}; is.end < bottom;) {
+        is = {is.end, is.end + next_tile(bottom - is.end, most_height)};
         with_constant<most_height>(is.size(), [&](auto height) MESHLA_SIMD_LAMBDA {
           with_constant<most_width>(js.size(), [&](auto width) MESHLA_SIMD_LAMBDA {
             inner_product_tile<decltype(height)::value, decltype(width)::value>(
-                op, a.col_block(is), b.col_block(js), part, c.block(is, js));
+                op, a.col_block(is), b.col_block(js), part, c.block(is, js), ahead());
           });
         });
       }

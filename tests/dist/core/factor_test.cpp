@@ -265,6 +265,25 @@ TEST_P(Property, FactorsQrOfHardInputs) {
   });
 }
 
+// These take one pass through the Gram matrix, two, and Householder's method, in turn.
+TEST_P(LargeProperty, FactorsTallQrAtEveryCondition) {
+  on_a_few_grids(1, [](Trial& trial) {
+    const Index m = trial.between(500, 700);
+    const Index n = trial.between(2, 7);
+    const Dense common = trial.matrix(m, 1);
+    for (const double distance : {3.0, 0.7, 0.1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-9}) {
+      MESHLA_TRACE(distance);
+      Dense a = trial.matrix(m, n);
+      for (Index j = 0; j < n; ++j) {
+        for (Index i = 0; i < m; ++i)
+          a(i, j) = trial.type().round(common(i, 0) + distance * a(i, j));
+      }
+      check_qr(trial, a);
+    }
+    for (const Dense& a : hard_inputs_for_qr(trial, m, n)) check_qr(trial, a);
+  });
+}
+
 TEST(Factor, RefusesOperandsThatDoNotFitTogether) {
   on_first_ranks(2, [](MPI_Comm comm) {
     using Z = std::complex<double>;

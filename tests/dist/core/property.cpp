@@ -29,6 +29,7 @@ GridOptions options_for(const Mode& mode, GridShape shape, Random& random) {
     tuning.widest_panel = random.pick<Index>({1, 2, 3, 4, 7});
     tuning.gathered_leaf = random.between(1, 4);
     tuning.qr_row_block = random.between(1, 9);
+    tuning.qr_gram_tallness = random.pick<Index>({1, 3, 1000});
     tuning.one_rank_order = 1;
     tuning.one_panel_order = 1;
   }
