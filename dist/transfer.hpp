@@ -26,7 +26,12 @@ MatrixRef<T> replicated(const Grid& grid, View<T> a) {
 template <Scalar T>
 Index padded_ld(const Grid& grid, Index rows) {
   const Index line = grid.backend().column_alignment() / Index{sizeof(T)};
-  return rows <= 4 * line ? std::max<Index>(rows, 1) : (ceil_div(rows, line) | 1) * line;
+  if (rows <= 4 * line) return std::max<Index>(rows, 1);
+  const Index lines = ceil_div(rows, line) | 1;
+  // Near a whole number of pages apart, loads are mistaken for stores to the next column, and wait.
+  // The result never falls as `rows` grows, so room for a tall block holds a shorter one.
+  const Index past_pages = (lines + 1) % 64;
+  return (lines >= 255 && past_pages < 6 ? lines + 6 - past_pages : lines) * line;
 }
 
 /// Calls visit(rows, cols) on tiles that cover `a` and `b`, two matrices of one size, such that no

@@ -177,8 +177,11 @@ void triangular(Lane& lane, Triangular task, Side side, Triangle triangle,
   const Tuning& tuning = a.grid().tuning();
   const Index piece = a.grid().state().piece_size();
   const Index count = side == Side::left ? b.cols() : b.rows();
+  // Sending the triangle pays once each rank has enough right-hand sides to use it on.
+  const Index sharing = (side == Side::left ? b.col_axis() : b.row_axis()).processes();
   const bool few =
-      task == Triangular::solve && 4 * count <= a.rows() && count <= tuning.widest_panel;
+      task == Triangular::solve && 4 * count <= a.rows() &&
+      count <= std::min(tuning.widest_panel, ceil_div(tuning.widest_panel * sharing, 4));
   const Index block = std::min(a.row_axis().block(), a.col_axis().block());
   const Index tuned = tuning.block(a.rows());
   Index width =

@@ -85,6 +85,7 @@ HWY_NOINLINE void multiply_strip(const StripProduct<R>& strip) {
   const Index b_step = b_packed ? tile_cols : constant_steps ? 1 : strip.b.step;
   const Index col_step = b_packed ? 1 : strip.b.col_step;
   const Index ldc = strip.ldc;
+  const bool a_in_place = a_step != tile_rows<R>;
 
   for (Index tile = 0; tile < strip.tiles; ++tile) {
     const R* a = strip.a.from(tile).first;
@@ -127,6 +128,11 @@ HWY_NOINLINE void multiply_strip(const StripProduct<R>& strip) {
       }
     }
     for (; left > 0; --left) {
+      if (a_in_place) {
+        unrolled<ceil_div(Vectors * S::width, line)>([&](int l) MESHLA_SIMD_LAMBDA {
+          __builtin_prefetch(a + 2 * tile_rows<R> + l * line, 0, 2);
+        });
+      }
       step(0);
       advance(1);
     }

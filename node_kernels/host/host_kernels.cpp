@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
+#include <numeric>
 #include <utility>
 
 #include "node_kernels/common/recursive.hpp"
@@ -21,18 +23,81 @@ double cycles_to_multiply(Index entries, Index depth) {
          (Complex<T> ? 32 : 64);
 }
 
+/// Several columns for each run, so that the cache misses of single rows overlap.
+template <int Cols, Scalar T>
+void copy_runs_in_columns(const T* from, Index from_ld, std::span<const Run> rows, T* to,
+                          Index to_ld) {
+  for (const Run run : rows) {
+    for (int j = 0; j < Cols; ++j) {
+      const T* const source = from + run.from + j * from_ld;
+      T* const target = to + run.to + j * to_ld;
+      if (run.length > 1) {
+        std::copy_n(source, run.length, target);
+        continue;
+      }
+      __builtin_prefetch(from_ld > to_ld ? source + Cols * from_ld : target + Cols * to_ld);
+      *target = *source;
+    }
+  }
+}
+
+/// Through integer registers, which store twice as fast.
+template <Scalar T>
+void swap_entries(T* x, T* y) {
+  std::array<std::byte, sizeof(T)> first;
+  std::array<std::byte, sizeof(T)> second;
+  std::memcpy(first.data(), x, sizeof(T));
+  std::memcpy(second.data(), y, sizeof(T));
+  std::memcpy(static_cast<void*>(x), second.data(), sizeof(T));
+  std::memcpy(static_cast<void*>(y), first.data(), sizeof(T));
+}
+
 /// Several columns for each pivot, so that their cache misses overlap with each other and with
 /// those of the next columns.
-template <int Cols, Scalar T>
+template <int Cols, bool Prefetch, Scalar T>
 void swap_in_columns(Pivots pivots, Direction direction, T* first, Index ld) {
-  const bool forward = direction == Direction::forward;
-  for (Index turn = 0; turn < pivots.count; ++turn) {
-    const Index row = forward ? turn : pivots.count - 1 - turn;
-    const Index other = pivots.rows[row] - pivots.origin;
+  const Index step = direction == Direction::forward ? 1 : -1;
+  Index row = direction == Direction::forward ? 0 : pivots.count - 1;
+  for (Index turn = 0; turn < pivots.count; ++turn, row += step) {
+    T* const other = first + (pivots.rows[row] - pivots.origin);
     for (int j = 0; j < Cols; ++j) {
-      __builtin_prefetch(first + other + (Cols + j) * ld);
-      std::swap(first[row + j * ld], first[other + j * ld]);
+      if constexpr (Prefetch) __builtin_prefetch(other + (Cols + j) * ld);
+      swap_entries(first + row + j * ld, other + j * ld);
     }
+  }
+}
+
+template <bool Prefetch, Scalar T>
+void swap_one_by_one(Pivots pivots, Direction direction, View<T> a) {
+  Index j = 0;
+  for (; j + 4 <= a.cols(); j += 4)
+    swap_in_columns<4, Prefetch>(pivots, direction, a.column(j), a.ld());
+  for (; j < a.cols(); ++j) swap_in_columns<1, false>(pivots, direction, a.column(j), a.ld());
+}
+
+/// For swaps that move most rows: each column is read in order, and written once.
+template <Scalar T>
+void permute(Pivots pivots, Direction direction, View<T> a, const PackingSpace& space) {
+  auto* const sources = reinterpret_cast<std::uint32_t*>(space.left.data());
+  T* const copy = reinterpret_cast<T*>(space.right.data());
+  std::iota(sources, sources + a.rows(), 0);
+  for (Index turn = 0; turn < pivots.count; ++turn) {
+    const Index row = direction == Direction::forward ? turn : pivots.count - 1 - turn;
+    std::swap(sources[row], sources[pivots.rows[row] - pivots.origin]);
+  }
+  constexpr Index line = 64 / sizeof(T);
+  for (Index j = 0; j < a.cols(); ++j) {
+    T* const column = a.column(j);
+    std::copy_n(column, a.rows(), copy);
+    const auto move = [&](Index i) {
+      std::memcpy(static_cast<void*>(column + i), copy + sources[i], sizeof(T));
+    };
+    Index i = 0;
+    for (; i + line <= a.rows(); i += line) {
+      __builtin_prefetch(column + a.ld() + i, 0, 2);
+      for (Index k = 0; k < line; ++k) move(i + k);
+    }
+    for (; i < a.rows(); ++i) move(i);
   }
 }
 
@@ -86,19 +151,16 @@ void HostKernels<T>::copy_runs(View<const T> from, std::span<const Run> rows,
                                std::span<const Run> cols, View<T> to) {
   Index height = 0;
   for (const Run& run : rows) height += run.length;
+  const bool scattered = height < 8 * std::ssize(rows);
   for (const Run& col_run : cols) {
     team_.share(col_run.length, cycles_to_move<T>(height * col_run.length), [&](Range share) {
-      for (Index j = share.begin; j < share.end; ++j) {
-        const T* const source = from.column(col_run.from + j);
-        T* const target = to.column(col_run.to + j);
-        for (const Run& run : rows) {
-          if (run.length == 1) {
-            target[run.to] = source[run.from];
-          } else {
-            std::copy_n(source + run.from, run.length, target + run.to);
-          }
-        }
-      }
+      const auto copy_columns = [&]<int Cols>(Index j) {
+        copy_runs_in_columns<Cols>(from.column(col_run.from + j), from.ld(), rows,
+                                   to.column(col_run.to + j), to.ld());
+      };
+      Index j = share.begin;
+      for (; scattered && j + 4 <= share.end; j += 4) copy_columns.template operator()<4>(j);
+      for (; j < share.end; ++j) copy_columns.template operator()<1>(j);
     });
   }
 }
@@ -192,8 +254,16 @@ void HostKernels<T>::triangular(recursive::Triangular task, Side side, Triangle 
                                    left ? x.col_block(share) : x.row_block(share));
                 });
   };
-  recursive::triangular<T>(*this, recursive::Leaf{triangular_leaf_width, small}, task, side,
-                           triangle, a, b);
+  // The recursion passes over b several times, so with a small triangle it takes pieces that stay
+  // in cache.
+  const Index lines = left ? b.cols() : b.rows();
+  const Index cached = round_up(
+      team_.size() * (Index{1} << 18) / Index{sizeof(T)} / std::max<Index>(a.rows(), 1), 96);
+  const bool in_pieces = a.rows() > triangular_leaf_width && a.rows() <= 4 * triangular_leaf_width;
+  for_each_piece({0, lines}, in_pieces ? cached : lines, [&](Range some) {
+    recursive::triangular<T>(*this, recursive::Leaf{triangular_leaf_width, small}, task, side,
+                             triangle, a, left ? b.col_block(some) : b.row_block(some));
+  });
 }
 
 template <Scalar T>
@@ -209,10 +279,18 @@ void HostKernels<T>::trmm(Side side, Triangle triangle, View<const T> a, View<T>
 template <Scalar T>
 void HostKernels<T>::swap_rows(Pivots pivots, Direction direction, View<T> a) {
   if (a.empty()) return;
-  team_.share(a.cols(), 4 * static_cast<double>(pivots.count * a.cols()), [&](Range cols) {
-    Index j = cols.begin;
-    for (; j + 4 <= cols.end; j += 4) swap_in_columns<4>(pivots, direction, a.column(j), a.ld());
-    for (; j < cols.end; ++j) swap_in_columns<1>(pivots, direction, a.column(j), a.ld());
+  const Index threads = team_.threads_for(4 * static_cast<double>(pivots.count * a.cols()));
+  team_.run(threads, threads, [&](Index task, const PackingSpace& space) {
+    const View<T> part =
+        a.col_block(threads == 1 ? Range{0, a.cols()} : Team::share_of(a.cols(), threads, task));
+    const bool fits = a.rows() * Index{sizeof(T)} <= std::ssize(space.left);
+    if (fits && part.cols() >= 16 && a.rows() >= 64 && 2 * pivots.count >= a.rows()) {
+      permute(pivots, direction, part, space);
+    } else if (a.size() * Index{sizeof(T)} > std::ssize(space.left)) {
+      swap_one_by_one<true>(pivots, direction, part);
+    } else {
+      swap_one_by_one<false>(pivots, direction, part);
+    }
   });
 }
 

@@ -72,10 +72,18 @@ std::vector<T> line_totals(Lines lines, View<const T> a, const Mask& mask,
       continue;
     }
     const auto unit = hn::Set(S::tag, scaled ? std::real(units[j]) : 0);
+    // Three chains, taken in turn, hide the latency of each.
     auto total = S::zero();
+    auto second = S::zero();
+    auto third = S::zero();
     S::for_each(rows, [&](Index i, auto at) MESHLA_SIMD_LAMBDA {
-      total = accumulate<Norm>(total, magnitude<T>(at.load(column + i)), unit);
+      const auto next = accumulate<Norm>(total, magnitude<T>(at.load(column + i)), unit);
+      total = second;
+      second = third;
+      third = next;
     });
+    constexpr LineNorm joined = scaled ? LineNorm::one : Norm;
+    total = accumulate<joined>(accumulate<joined>(total, second, unit), third, unit);
     const bool by_sum = Norm != LineNorm::max || !hn::AllFalse(S::tag, hn::IsNaN(total));
     totals[j] = by_sum ? S::sum(total) : hn::GetLane(hn::MaxOfLanes(S::tag, total));
   }

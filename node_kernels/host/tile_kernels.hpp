@@ -19,8 +19,8 @@ struct PackingSpace {
 };
 
 /// The widest blocks that the leaves below take.
-inline constexpr Index triangular_leaf_width = 48;
-inline constexpr Index cholesky_leaf_width = 32;
+inline constexpr Index triangular_leaf_width = 64;
+inline constexpr Index cholesky_leaf_width = 64;
 inline constexpr Index lu_leaf_width = 8;
 inline constexpr Index qr_leaf_width = 8;
 

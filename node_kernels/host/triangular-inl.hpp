@@ -35,11 +35,11 @@ struct UpperTriangle {
 inline constexpr int band_vectors = has_32_registers ? 4 : 2;
 
 /// Finishes `Cols` columns, from column j on, of a band of rows whose columns are `step` apart.
-template <bool Solve, int Cols, Scalar T>
+template <bool Solve, int Vectors, int Cols, Scalar T>
 HWY_INLINE void finish_columns(const UpperTriangle<T>& u, Index j, T* band, Index step) {
   using S = Simd<T>;
-  typename S::Vec x[Cols][band_vectors];
-  const auto each_vector = [](auto body) MESHLA_SIMD_LAMBDA { unrolled<band_vectors>(body); };
+  typename S::Vec x[Cols][Vectors];
+  const auto each_vector = [](auto body) MESHLA_SIMD_LAMBDA { unrolled<Vectors>(body); };
   const auto include = [&](int c, T weight, const typename S::Vec* column) MESHLA_SIMD_LAMBDA {
     const auto factor = S::factor(weight);
     each_vector([&](int v) MESHLA_SIMD_LAMBDA {
@@ -49,7 +49,7 @@ HWY_INLINE void finish_columns(const UpperTriangle<T>& u, Index j, T* band, Inde
   };
   const auto include_earlier_columns = [&]() MESHLA_SIMD_LAMBDA {
     for (Index p = 0; p < j; ++p) {
-      typename S::Vec column[band_vectors];
+      typename S::Vec column[Vectors];
       each_vector([&](int v)
                       MESHLA_SIMD_LAMBDA { column[v] = S::load(band + p * step + v * S::width); });
       unrolled<Cols>([&](int c) MESHLA_SIMD_LAMBDA { include(c, u(p, j + c), column); });
@@ -57,8 +57,12 @@ HWY_INLINE void finish_columns(const UpperTriangle<T>& u, Index j, T* band, Inde
   };
 
   unrolled<Cols>([&](int c) MESHLA_SIMD_LAMBDA {
-    each_vector(
-        [&](int v) MESHLA_SIMD_LAMBDA { x[c][v] = S::load(band + (j + c) * step + v * S::width); });
+    each_vector([&](int v) MESHLA_SIMD_LAMBDA {
+      const T* const entries = band + (j + c) * step + v * S::width;
+      x[c][v] = S::load(entries);
+      // The next band: there are more columns than a hardware prefetcher follows.
+      __builtin_prefetch(entries + Vectors * S::width, 0, 2);
+    });
   });
   if constexpr (Solve) include_earlier_columns();
   unrolled<Cols>([&](int turn) MESHLA_SIMD_LAMBDA {
@@ -81,24 +85,24 @@ HWY_INLINE void finish_columns(const UpperTriangle<T>& u, Index j, T* band, Inde
   });
 }
 
-template <Scalar T>
+template <int Vectors, Scalar T>
 HWY_NOINLINE void solve_band(const UpperTriangle<T>& u, T* band, Index step) {
   Index j = 0;
-  for (; j + 4 <= u.order; j += 4) finish_columns<true, 4>(u, j, band, step);
-  for (; j < u.order; ++j) finish_columns<true, 1>(u, j, band, step);
+  for (; j + 4 <= u.order; j += 4) finish_columns<true, Vectors, 4>(u, j, band, step);
+  for (; j < u.order; ++j) finish_columns<true, Vectors, 1>(u, j, band, step);
 }
 
-template <Scalar T>
+template <int Vectors, Scalar T>
 HWY_NOINLINE void multiply_band(const UpperTriangle<T>& u, T* band, Index step) {
   Index j = u.order;
-  for (; j >= 4; j -= 4) finish_columns<false, 4>(u, j - 4, band, step);
-  for (; j > 0; --j) finish_columns<false, 1>(u, j - 1, band, step);
+  for (; j >= 4; j -= 4) finish_columns<false, Vectors, 4>(u, j - 4, band, step);
+  for (; j > 0; --j) finish_columns<false, Vectors, 1>(u, j - 1, band, step);
 }
 
 /// For a diagonal so small or large that its reciprocals will not do.
-template <Scalar T>
+template <int Vectors, Scalar T>
 void solve_band_by_division(const UpperTriangle<T>& u, T* band, Index step) {
-  for (Index i = 0; i < band_vectors * Simd<T>::width; ++i) {
+  for (Index i = 0; i < Vectors * Simd<T>::width; ++i) {
     for (Index j = 0; j < u.order; ++j) {
       T& x = band[i + j * step];
       for (Index p = 0; p < j; ++p) x -= band[i + p * step] * u(p, j);
@@ -116,31 +120,16 @@ void copy_band(View<const T> from, View<T> to) {
   }
 }
 
-template <Scalar T>
-void triangular(recursive::Triangular task, Side side, Triangle triangle, View<const T> a,
-                View<T> b) {
-  constexpr Index height = band_vectors * Simd<T>::width;
-  const Index n = a.rows();
-  const bool solve = task == recursive::Triangular::solve;
-  const bool left = side == Side::left;
-  const bool transposed = left == (triangle.op == Op::none);
-  const bool backward = left != triangle.acts_as_lower();
-  const Index start = backward ? n - 1 : 0;
-  const Index sign = backward ? -1 : 1;
-
-  UpperTriangle<T> u{n,
-                     &a(start, start),
-                     sign * (transposed ? a.ld() : 1),
-                     sign * (transposed ? 1 : a.ld()),
-                     triangle.op == Op::adjoint,
-                     triangle.diagonal == Diagonal::unit,
-                     {}};
-  auto* kernel = solve ? solve_band<T> : multiply_band<T>;
-  for (Index j = 0; j < n && !u.unit; ++j) {
-    u.scales[j] = solve ? T(1) / u(j, j) : u(j, j);
-    if (solve && !is_safe_reciprocal(u.scales[j])) kernel = solve_band_by_division<T>;
-  }
-
+/// Applies u, whose first column is column `start` of the triangle, to bands of `Vectors` vectors.
+template <int Vectors, Scalar T>
+void apply_in_bands(const UpperTriangle<T>& u, bool solve, bool by_division, bool left, Index start,
+                    View<T> b) {
+  constexpr Index height = Vectors * Simd<T>::width;
+  const Index n = u.order;
+  const Index sign = start == 0 ? 1 : -1;
+  auto* const kernel = !solve        ? multiply_band<Vectors, T>
+                       : by_division ? solve_band_by_division<Vectors, T>
+                                     : solve_band<Vectors, T>;
   HWY_ALIGN Real<T> buffer[height * triangular_leaf_width * Simd<T>::parts];
   const Index count = left ? b.cols() : b.rows();
   for (Index first = 0; first < count; first += height) {
@@ -157,6 +146,39 @@ void triangular(recursive::Triangular task, Side side, Triangle triangle, View<c
     if (left) transpose<T>(Op::transpose, band, b.col_block(lines));
     if (!left) copy_band<T>(band, b.row_block(lines));
   }
+}
+
+template <Scalar T>
+void triangular(recursive::Triangular task, Side side, Triangle triangle, View<const T> a,
+                View<T> b) {
+  const Index n = a.rows();
+  const bool solve = task == recursive::Triangular::solve;
+  const bool left = side == Side::left;
+  const bool transposed = left == (triangle.op == Op::none);
+  const bool backward = left != triangle.acts_as_lower();
+  const Index start = backward ? n - 1 : 0;
+  const Index sign = backward ? -1 : 1;
+
+  UpperTriangle<T> u{n,
+                     &a(start, start),
+                     sign * (transposed ? a.ld() : 1),
+                     sign * (transposed ? 1 : a.ld()),
+                     triangle.op == Op::adjoint,
+                     triangle.diagonal == Diagonal::unit,
+                     {}};
+  bool by_division = false;
+  for (Index j = 0; j < n && !u.unit; ++j) {
+    u.scales[j] = solve ? T(1) / u(j, j) : u(j, j);
+    by_division |= !is_safe_reciprocal(u.scales[j]);
+  }
+
+  // What would leave a band half empty goes one vector at a time.
+  constexpr Index height = band_vectors * Simd<T>::width;
+  const Index count = left ? b.cols() : b.rows();
+  const Index cut = 2 * (count % height) > height ? count : count / height * height;
+  const auto part = [&](Range lines) { return left ? b.col_block(lines) : b.row_block(lines); };
+  apply_in_bands<band_vectors>(u, solve, by_division, left, start, part({0, cut}));
+  apply_in_bands<1>(u, solve, by_division, left, start, part({cut, count}));
 }
 
 }  // namespace meshla::host::HWY_NAMESPACE

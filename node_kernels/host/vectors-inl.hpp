@@ -39,6 +39,7 @@ void divide_vector(T divisor, T* x, Range rows) {
 template <Scalar T>
 void subtract_columns(Input<T> a, const T* u, T* y, Range rows) {
   using S = Simd<T>;
+  const Index ahead = 4 * a.ld();
   for (Index first = 0; first < a.cols(); first += 4) {
     with_constant<4>(a.cols() - first, [&](auto count) MESHLA_SIMD_LAMBDA {
       constexpr int n = decltype(count)::value;
@@ -51,6 +52,8 @@ void subtract_columns(Input<T> a, const T* u, T* y, Range rows) {
       S::for_each(rows, [&](Index i, auto at) MESHLA_SIMD_LAMBDA {
         auto sum = at.load(y + i);
         unrolled<n>([&](int j) MESHLA_SIMD_LAMBDA {
+          // A hardware prefetcher would start anew in each column.
+          __builtin_prefetch(columns[j] + i + ahead, 0, 2);
           sum = factors[j].subtract_from(sum, at.load(columns[j] + i));
         });
         at.store(sum, y + i);
@@ -82,9 +85,10 @@ void subtract_outer_product(const T* x, const T* w, View<T> a, Range rows) {
   }
 }
 
-/// The first row with the largest |re| + |im|, as LAPACK pivots. A NaN never wins.
-template <Scalar T>
-Index find_largest(const T* x, Range rows) {
+/// The first row with the largest |re| + |im|, as LAPACK pivots. A NaN never wins. Each vector of x
+/// comes from entries(i, access), which may compute and store it on the way.
+template <Scalar T, class Entries>
+HWY_INLINE Index find_largest(const T* x, Range rows, Entries entries) {
   using S = Simd<T>;
   const auto size = [](auto v) MESHLA_SIMD_LAMBDA {
     if constexpr (Complex<T>) return hn::Add(hn::Abs(v), S::swap_parts(hn::Abs(v)));
@@ -103,7 +107,7 @@ Index find_largest(const T* x, Range rows) {
     auto odd = S::zero();
     S::for_each(part, [&](Index i, auto at) MESHLA_SIMD_LAMBDA {
       // Two chains, taken in turn, hide the latency of the comparison.
-      const auto next = larger(even, size(at.load(x + i)));
+      const auto next = larger(even, size(entries(i, at)));
       even = odd;
       odd = next;
     });
@@ -120,6 +124,11 @@ Index find_largest(const T* x, Range rows) {
     if (lane >= 0) return i + lane / S::parts;
   }
   return rows.begin;
+}
+
+template <Scalar T>
+Index find_largest(const T* x, Range rows) {
+  return find_largest(x, rows, [&](Index i, auto at) MESHLA_SIMD_LAMBDA { return at.load(x + i); });
 }
 
 }  // namespace meshla::host::HWY_NAMESPACE
