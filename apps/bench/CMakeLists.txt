@@ -3,6 +3,7 @@ target_sources(meshla_cli PRIVATE
   contender.cpp
   cusparse_peer.cpp
   ensemble.cpp
+  front_ends.cpp
   memory_watch.cpp
   mesh_comparison.cpp
   mkl_peer.cpp
@@ -10,12 +11,15 @@ target_sources(meshla_cli PRIVATE
   problem.cpp
   race.cpp
   report.cpp
+  selection.cpp
   sparse_bench.cpp
   sparse_input.cpp
   sparse_product.cpp
   sparse_solve.cpp
   transposition.cpp
   workload.cpp)
+# Loaded at run time.
+add_dependencies(meshla_cli meshla_scalapack)
 
 # Apart, so that the rest of the program is compiled without OpenMP and Eigen.
 add_library(meshla_sparse_race OBJECT bandwidth.cpp sparse_race.cpp transposition_rivals.cpp)

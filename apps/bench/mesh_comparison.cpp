@@ -130,7 +130,7 @@ MeshComparison compare_on_mesh(cli::Context& context, const Problem& problem, Me
   }
 
   cli::with_scalar_type(problem.type, [&]<Scalar T>() {
-    Workload<T> work(problem, [&](Index rows, Index cols) { return Matrix<T>(grid, rows, cols); });
+    Workload<T> work(problem, Workload<T>::allocate_on(grid, {}));
     search_blocks(problem, [&](Index block) {
       context.show_progress(fmt::format("{}: CPE_BLAS, nb {}", problem.label(), block));
       comparison.baselines.push_back(

@@ -22,8 +22,10 @@ constexpr int row_major = 101;
 
 class MklPeer final : public SparsePeer {
  public:
-  explicit MklPeer(void* library)
-      : library_(library), name_(reference::describe_mkl(find<void>("MKL_Get_Version")).name) {}
+  MklPeer(void* library, int threads)
+      : library_(library), name_(reference::describe_mkl(find<void>("MKL_Get_Version")).name) {
+    find<void(int)>("MKL_Set_Num_Threads")(threads);
+  }
 
   std::vector<Runner> products(const PeerSystem& system) override {
     std::vector<Runner> runners;
@@ -91,13 +93,12 @@ class MklPeer final : public SparsePeer {
 }  // namespace
 
 std::unique_ptr<SparsePeer> open_mkl(int threads) {
-  setenv("MKL_THREADING_LAYER", threads == 1 ? "SEQUENTIAL" : "GNU", /*overwrite=*/1);
   setenv("MKL_INTERFACE_LAYER", "LP64", /*overwrite=*/1);
   const char* const root = std::getenv("MKLROOT");
   const std::string folder = root != nullptr ? root + std::string("/lib/") : "";
   void* const library = dlopen((folder + "libmkl_rt.so").c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) fail(Error::Kind::resource, "{}; is MKLROOT set?", dlerror());
-  return std::make_unique<MklPeer>(library);
+  return std::make_unique<MklPeer>(library, threads);
 }
 
 }  // namespace meshla::bench

@@ -4,6 +4,8 @@
 #include <array>
 #include <optional>
 
+#include "src/fail.hpp"
+
 namespace meshla::bench {
 namespace {
 
@@ -16,7 +18,7 @@ constexpr double hopeless_slowdown = 1.2;
 constexpr double slowdown_from_noise = 1.03;
 
 bool differ_only_in_block(const PeerSetting& a, const PeerSetting& b) {
-  return a.library == b.library && a.shape == b.shape;
+  return a.library == b.library && a.shape == b.shape && a.is_distributed() == b.is_distributed();
 }
 
 // In this order: the block sizes next to the fastest setting's; the next larger one for any setting
@@ -26,7 +28,7 @@ std::optional<PeerSetting> next_to_try(const PeerSearch::Settings& tried) {
   const auto want_neighbor = [&](const PeerSetting& setting, Index step) {
     const Index place = std::find(usual_blocks.begin(), usual_blocks.end(), setting.block) -
                         usual_blocks.begin() + step;
-    if (place < 0 || place >= std::ssize(usual_blocks)) return;
+    if (!setting.is_distributed() || place < 0 || place >= std::ssize(usual_blocks)) return;
     wanted.push_back({setting.library, setting.shape, usual_blocks[place]});
   };
   const PeerSetting& best = tried.front();
@@ -36,8 +38,10 @@ std::optional<PeerSetting> next_to_try(const PeerSearch::Settings& tried) {
     if (setting.score.seconds <= slowdown_from_noise * best.score.seconds)
       want_neighbor(setting, 1);
   }
-  for (const PeerSetting& setting : tried)
-    wanted.push_back({setting.library, setting.shape, best.block});
+  for (const PeerSetting& setting : tried) {
+    if (setting.is_distributed() && best.is_distributed())
+      wanted.push_back({setting.library, setting.shape, best.block});
+  }
 
   for (const PeerSetting& setting : wanted) {
     const auto is_same = [&](const PeerSetting& t) {
@@ -63,9 +67,8 @@ PeerSearch::PeerSearch(std::span<const reference::Library> libraries, int ranks,
       measure_(std::move(measure)) {}
 
 PeerSearch::Settings PeerSearch::survey(const Problem& problem) {
-  if (!blocks_.empty() || problem.flops() <= flops_of_full_search * ranks_) {
-    return try_all(problem);
-  }
+  const bool is_short = problem.work() <= flops_of_full_search * ranks_;
+  if (!blocks_.empty() || is_short || problem.routine == Routine::gemr2d) return try_all(problem);
   const Problem half = problem.halved();
   if (!known_.contains(half.label())) remember(half, survey(half));
   return climb(problem, known_.at(half.label()));
@@ -76,14 +79,22 @@ PeerSearch::Settings PeerSearch::try_all(const Problem& problem) const {
   if (blocks.empty()) blocks = usual_blocks;
   Settings settings;
   for (const reference::Library& library : libraries_) {
+    // That p?gemm cuts a communicator of Open MPI to 32 bits, and crashes.
+    if (problem.routine == Routine::gemm && ranks_ > 1 && library.blas.starts_with("MKL 2025."))
+      continue;
+    if (problem.routine == Routine::gemr2d) {
+      settings.push_back({&library, problem.from.shape, problem.from.block});
+      continue;
+    }
+    if (ranks_ == 1 && problem.is_factorization()) settings.push_back({&library});
     for (int rows = 1; rows <= ranks_; ++rows) {
       if (ranks_ % rows != 0) continue;
-      for (const Index block : blocks) {
-        settings.push_back({&library, {rows, ranks_ / rows}, block});
-        measure_(problem, settings.back());
-      }
+      for (const Index block : blocks) settings.push_back({&library, {rows, ranks_ / rows}, block});
     }
   }
+  require(!settings.empty(),
+          "the p?gemm of MKL 2025 crashes on several ranks; add another library");
+  for (PeerSetting& setting : settings) measure_(problem, setting);
   sort_by_speed(settings);
   return settings;
 }

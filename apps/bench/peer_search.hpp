@@ -16,8 +16,11 @@ namespace meshla::bench {
 struct PeerSetting {
   const reference::Library* library = nullptr;
   GridShape shape{};
+  /// 0 for a library that knows one rank only: the LAPACK under a ScaLAPACK, or cuSOLVER.
   Index block = 0;
   Score score{};
+
+  bool is_distributed() const { return block != 0; }
 };
 
 void sort_by_speed(std::vector<PeerSetting>& settings);

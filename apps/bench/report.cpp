@@ -12,31 +12,46 @@
 namespace meshla::bench {
 namespace {
 
-constexpr std::string_view own_columns = "{:<22} {:>5} {:>4} {:>10} {:>8} {:>7} {:>5} {:>9} {:>6}";
+constexpr std::string_view own_columns = "{:<40} {:>5} {:>4} {:>10} {:>8} {:>7} {:>5} {:>9} {:>6}";
 constexpr std::string_view peer_columns = " | {:>4} {:>5} {:>4} {:>8} {:>6}";
-
-std::string to_text(GridShape shape) { return fmt::format("{}x{}", shape.rows, shape.cols); }
 
 std::string percent(double share) {
   return share < 9.99 ? fmt::format("{:.0f}%", 100 * share) : ">999%";
 }
 
-double gflops(const Problem& problem, const Score& score) {
-  return problem.flops() / score.seconds / 1e9;
+/// In GFlop/s, or for a copy in GB/s.
+double rate_of(const Problem& problem, const Score& score) {
+  return problem.work() / score.seconds / 1e9;
+}
+
+std::string peer_name(const PeerSetting& peer) {
+  const reference::Library& library = *peer.library;
+  if (peer.is_distributed() || library.blacs.grid_init == nullptr) return library.name;
+  return library.blas.empty() ? "LAPACK" : "LAPACK of " + library.blas;
 }
 
 cli::Record to_record(const Result& result, int ranks) {
   const Problem& problem = result.problem;
+  const std::string rate = problem.traits().job == Job::copy ? "gbytes_per_second" : "gflops";
   cli::Record record;
-  record.add("op", problem.op());
+  record.add("op", problem.op()).add("interface", name_of(result.interface));
   if (problem.is_panel) record.add("method", name_of(problem.routine));
   record.add("backend", result.backend).add("type", problem.type.name());
+  if (!result.simd.empty()) record.add("simd", result.simd);
+  if (problem.is_mixed) record.add("precision", std::string("mixed"));
   record.add("m", problem.m).add("n", problem.n);
   if (problem.k != 0) record.add("k", problem.k);
   record.add("ranks", Index{ranks}).add("threads", Index{result.threads});
-  record.add("grid", to_text(result.shape)).add("nb", result.block);
-  record.add("seconds", result.score.seconds).add("gflops", gflops(problem, result.score));
+  record.add("grid", to_text(result.distribution.shape)).add("nb", result.distribution.block);
+  if (problem.routine == Routine::gemr2d) {
+    record.add("to_grid", to_text(problem.to.shape)).add("to_nb", problem.to.block);
+  }
+  record.add("seconds", result.score.seconds).add(rate, rate_of(problem, result.score));
   record.add("runs", result.score.runs).add("passed", result.passed());
+  if (const std::optional<Report>& report = result.report) {
+    record.add("refinements", Index{report->refinements}).add("fallbacks", report->fallbacks);
+    if (report->backward_error) record.add("backward_error", *report->backward_error);
+  }
   if (result.peak_gflops) record.add("peak_gflops", *result.peak_gflops);
   if (result.extra_bytes) {
     record.add("extra_memory_bytes", *result.extra_bytes);
@@ -48,35 +63,38 @@ cli::Record to_record(const Result& result, int ranks) {
   if (result.peers.empty()) return record;
 
   const PeerSetting& best = result.peers.front();
-  record.add("peer", best.library->name).add("peer_library", best.library->path);
+  record.add("peer", peer_name(best)).add("peer_library", best.library->path);
   if (!best.library->kernel.empty()) {
     record.add("peer_kernel", best.library->kernel);
     record.add("peer_threads", Index{best.library->threads});
   }
-  if (best.block != 0) record.add("peer_grid", to_text(best.shape)).add("peer_nb", best.block);
-  record.add("peer_seconds", best.score.seconds).add("peer_gflops", gflops(problem, best.score));
+  if (best.is_distributed())
+    record.add("peer_grid", to_text(best.shape)).add("peer_nb", best.block);
+  record.add("peer_seconds", best.score.seconds).add("peer_" + rate, rate_of(problem, best.score));
   record.add("peer_runs", best.score.runs).add("peer_settings", Index{std::ssize(result.peers)});
   return record.add("ratio", result.ratio());
 }
 
 std::string to_line(const Result& result) {
-  const double rate = gflops(result.problem, result.score);
+  const double rate = rate_of(result.problem, result.score);
   const std::optional<double>& peak = result.peak_gflops;
-  std::string line =
-      fmt::format(own_columns, result.problem.label(), to_text(result.shape), result.block,
-                  fmt::format("{:.6f}", result.score.seconds), fmt::format("{:.1f}", rate),
-                  peak ? fmt::format("{:.1f}", *peak) : "-", peak ? percent(rate / *peak) : "-",
-                  result.extra_bytes
-                      ? fmt::format("{:.1f}", static_cast<double>(*result.extra_bytes) / (1 << 20))
-                      : "-",
-                  result.extra_bytes ? percent(result.extra_share) : "-");
+  std::string line = fmt::format(
+      own_columns, result.label(), to_text(result.distribution.shape), result.distribution.block,
+      fmt::format("{:.6f}", result.score.seconds), fmt::format("{:.1f}", rate),
+      peak ? fmt::format("{:.1f}", *peak) : "-", peak ? percent(rate / *peak) : "-",
+      result.extra_bytes
+          ? fmt::format("{:.1f}", static_cast<double>(*result.extra_bytes) / (1 << 20))
+          : "-",
+      result.extra_bytes ? percent(result.extra_share) : "-");
   if (!result.peers.empty()) {
     const PeerSetting& best = result.peers.front();
     line += fmt::format(peer_columns, best.library->number, to_text(best.shape),
-                        best.block != 0 ? fmt::to_string(best.block) : "-",
-                        fmt::format("{:.1f}", gflops(result.problem, best.score)),
+                        best.is_distributed() ? fmt::to_string(best.block) : "-",
+                        fmt::format("{:.1f}", rate_of(result.problem, best.score)),
                         fmt::format("{:.2f}x", result.ratio()));
   }
+  if (result.problem.traits().job == Job::copy) line += "  in GB/s";
+  if (result.report && !result.report->fallbacks.empty()) line += "  fell back";
   if (result.passed()) return line + "  ok";
   return line + (result.score.passed && (!result.comparison || result.comparison->passed)
                      ? "  FAILED: the peer's result is wrong"
@@ -88,7 +106,7 @@ void print_summary(cli::Context& context, std::span<const Result> results,
   Ratios ratios;
   for (const Result& result : results) {
     if (std::find(ops.begin(), ops.end(), result.problem.op()) == ops.end()) continue;
-    if (!result.peers.empty()) ratios.add(result.problem.label(), result.ratio(), result.passed());
+    if (!result.peers.empty()) ratios.add(result.label(), result.ratio(), result.passed());
   }
   ratios.print(context, fmt::format("{}", fmt::join(ops, ",")));
 }
@@ -145,9 +163,9 @@ void print_columns(cli::Context& context, bool with_peer) {
 
 void print_result(cli::Context& context, const Result& result) {
   for (const PeerSetting& setting : result.peers) {
-    logger().debug("{}: peer {}, grid {}, nb {}: {:.1f} GFlop/s, best of {}",
-                   result.problem.label(), setting.library->number, to_text(setting.shape),
-                   setting.block, gflops(result.problem, setting.score), setting.score.runs);
+    logger().debug("{}: peer {}, grid {}, nb {}: {:.6f} s, best of {}", result.label(),
+                   setting.library->number, to_text(setting.shape), setting.block,
+                   setting.score.seconds, setting.score.runs);
   }
   context.print(to_record(result, context.ranks()));
   context.print(to_line(result));

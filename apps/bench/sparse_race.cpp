@@ -6,7 +6,6 @@
 #include <set>
 
 #include "apps/cli/modelled.hpp"
-#include "apps/reference/library.hpp"
 #include "dist/grid_state.hpp"
 #include "dist/memory_check.hpp"
 #include "src/fail.hpp"
@@ -79,7 +78,6 @@ SparseRace::SparseRace(cli::Context& context, Index rounds,
   std::vector<std::string> usual;
   if (grid_.backend().name() == "host") usual = {"eigen", "petsc", "mkl"};
   if (grid_.backend().name() == "cuda") usual = {"cusparse"};
-  reference::set_blas_threads(grid_.threads());
   for (const std::string& name : peers.value_or(usual)) {
     require(std::count(known.begin(), known.end(), name) != 0,
             "unknown peer '{}': expected eigen, petsc, mkl or cusparse", name);

@@ -28,10 +28,14 @@ inline void time_call(const Communicator& ranks, const std::function<void()>& ca
   ++score.runs;
 }
 
+/// A brisk race is one of hundreds, and repeats its calls less.
+enum class Pace { usual, brisk };
+
 /// A turn repeats a short call, so that its best run finds the caches and the clock warm.
-inline Index runs_per_turn(double seconds_per_run) {
-  if (seconds_per_run > 0.1) return 1;
-  return static_cast<Index>(std::clamp(0.04 / seconds_per_run, 3.0, 40.0));
+inline Index runs_per_turn(double seconds_per_run, Pace pace = Pace::usual) {
+  const double scale = pace == Pace::brisk ? 0.1 : 1;
+  if (seconds_per_run > 0.1 * scale) return 1;
+  return static_cast<Index>(std::clamp(0.04 * scale / seconds_per_run, 3.0, 40.0));
 }
 
 inline Index usual_rounds(double seconds_per_run) {

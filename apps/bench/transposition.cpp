@@ -236,7 +236,7 @@ class Heat {
 
   /// Adds it to the record, and returns it as text.
   std::string note_setting(const std::string& prefix, GridShape shape, Index block) {
-    const std::string grid = fmt::format("{}x{}", shape.rows, shape.cols);
+    const std::string grid = to_text(shape);
     record_.add(prefix + "grid", grid).add(prefix + "nb", block);
     return fmt::format("grid {}, nb {}", grid, block);
   }
@@ -273,17 +273,19 @@ class Heat {
 
 bool race_transpositions(cli::Context& context, const Selection& selection, const Rules& rules) {
   std::vector<Shape> shapes;
-  for (const Index n : parse_sizes("--n", selection.n, largest_size)) {
+  shapes.reserve(selection.n.size());
+  for (const Index n : selection.n) {
     shapes.emplace_back(selection.m != 0 ? selection.m : n, n);
   }
   if (shapes.empty() && selection.m != 0) shapes.emplace_back(selection.m, selection.m);
   const auto& sweep = selection.emulated ? emulated_shapes : swept_shapes;
   if (shapes.empty()) shapes.assign(sweep.begin(), sweep.end());
   bool passed = true;
-  for (const Shape& shape : shapes) {
-    passed &= cli::with_scalar_type(selection.type, [&]<Scalar T>() {
-      return Heat<T>(context, rules, shape).run(selection.type);
-    });
+  for (const cli::ScalarType type : selection.types) {
+    for (const Shape& shape : shapes) {
+      passed &= cli::with_scalar_type(
+          type, [&]<Scalar T>() { return Heat<T>(context, rules, shape).run(type); });
+    }
   }
   return passed;
 }

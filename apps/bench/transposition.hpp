@@ -1,6 +1,7 @@
 #pragma once
 
 #include "apps/bench/race.hpp"
+#include "apps/bench/selection.hpp"
 
 namespace meshla::bench {
 

@@ -65,47 +65,69 @@ class Symbols {
   Dl_info home_{};
 };
 
-template <Scalar T>
-void bind_routines(const Symbols& symbols, Routines<T>& routines) {
+/// `bind_routine` takes a function of ScaLAPACK and its name.
+template <Scalar T, class Bind>
+void bind_routines(const Symbols& symbols, const Bind& bind_routine, Routines<T>& routines) {
   constexpr bool single = std::same_as<Real<T>, float>;
   constexpr char letter = Complex<T> ? (single ? 'c' : 'z') : (single ? 's' : 'd');
   const auto bind = [&](auto*& function, std::string_view stem) {
-    symbols.bind_own(function, fmt::format("p{}{}_", letter, stem));
+    bind_routine(function, fmt::format("p{}{}_", letter, stem));
   };
   bind(routines.gemm, "gemm");
   bind(routines.geadd, "geadd");
   bind(routines.tranu, Complex<T> ? "tranu" : "tran");
   bind(routines.tranc, Complex<T> ? "tranc" : "tran");
   bind(routines.trsm, "trsm");
+  bind(routines.herk, Complex<T> ? "herk" : "syrk");
+  bind(routines.gemr2d, "gemr2d");
   bind(routines.lapiv, "lapiv");
   bind(routines.getrf, "getrf");
   bind(routines.getrs, "getrs");
+  bind(routines.gesv, "gesv");
+  bind(routines.getri, "getri");
   bind(routines.potrf, "potrf");
   bind(routines.potrs, "potrs");
+  bind(routines.posv, "posv");
+  bind(routines.potri, "potri");
+  bind(routines.trtrs, "trtrs");
+  bind(routines.trtri, "trtri");
+  bind(routines.gels, "gels");
   bind(routines.geqrf, "geqrf");
   bind(routines.ungqr, Complex<T> ? "ungqr" : "orgqr");
   bind(routines.unmqr, Complex<T> ? "unmqr" : "ormqr");
 
-  void (*called_by_potrf)() = nullptr;
-  bind(called_by_potrf, Complex<T> ? "herk" : "syrk");
+  symbols.bind(routines.lapack.getrf, fmt::format("{}getrf_", letter));
+  symbols.bind(routines.lapack.potrf, fmt::format("{}potrf_", letter));
+  symbols.bind(routines.lapack.geqrf, fmt::format("{}geqrf_", letter));
+}
+
+template <class Bind>
+void bind_library(const Symbols& symbols, const Bind& bind_routine, Library& library) {
+  std::apply([&](auto&... routines) { (bind_routines(symbols, bind_routine, routines), ...); },
+             library.routines);
+  symbols.bind(library.blacs.system_handle, "Csys2blacs_handle");
+  symbols.bind(library.blacs.free_system_handle, "Cfree_blacs_system_handle");
+  symbols.bind(library.blacs.grid_init, "Cblacs_gridinit");
+  symbols.bind(library.blacs.grid_exit, "Cblacs_gridexit");
 }
 
 void describe_blas(const Symbols& symbols, Library& library) {
   if (void* const get_version = symbols.find<void>("MKL_Get_Version")) {
     const MklDescription mkl = describe_mkl(get_version);
-    library.name = "ScaLAPACK on " + mkl.name;
+    library.blas = mkl.name;
     library.kernel = mkl.kernel;
     library.threads = symbols.find<int()>("MKL_Get_Max_Threads")();
+    symbols.bind(library.set_threads, "MKL_Set_Num_Threads");
   } else if (const auto get_config = symbols.find<const char*()>("openblas_get_config")) {
     std::string product;
     std::string version;
     std::istringstream(get_config()) >> product >> version;
-    library.name = fmt::format("ScaLAPACK on {} {}", product, version);
+    library.blas = fmt::format("{} {}", product, version);
     library.kernel = symbols.find<const char*()>("openblas_get_corename")();
     library.threads = symbols.find<int()>("openblas_get_num_threads")();
-  } else {
-    library.name = "ScaLAPACK";
+    symbols.bind(library.set_threads, "openblas_set_num_threads");
   }
+  library.name = library.blas.empty() ? "ScaLAPACK" : "ScaLAPACK on " + library.blas;
 }
 
 bool is_mkl(const std::filesystem::path& path) {
@@ -113,20 +135,22 @@ bool is_mkl(const std::filesystem::path& path) {
 }
 
 // MKL's ScaLAPACK names none of the libraries that it needs, and they need each other in a circle.
-void open_rest_of_mkl(const std::filesystem::path& scalapack, int threads) {
+void open_rest_of_mkl(const std::filesystem::path& scalapack) {
   require(scalapack.filename().string().starts_with("libmkl_scalapack_lp64"),
           "{} has 64-bit integers; use libmkl_scalapack_lp64.so", scalapack.string());
+  const char* const layer = std::getenv("MKL_THREADING_LAYER");
+  const bool threaded = layer != nullptr && layer == std::string_view("GNU");
   for (const char* part :
-       {"core", threads == 1 ? "sequential" : "gnu_thread", "intel_lp64", "blacs_openmpi_lp64"}) {
+       {"core", threaded ? "gnu_thread" : "sequential", "intel_lp64", "blacs_openmpi_lp64"}) {
     open_library(scalapack.parent_path() / fmt::format("libmkl_{}.so", part),
                  RTLD_LAZY | RTLD_GLOBAL);
   }
 }
 
-Library load_library(const std::string& request, int threads) {
+Library load_library(const std::string& request) {
   const bool is_default = request == default_library;
   const std::string path = is_default ? MESHLA_SCALAPACK_LIBRARY : request;
-  if (is_mkl(path)) open_rest_of_mkl(path, threads);
+  if (is_mkl(path)) open_rest_of_mkl(path);
   // Bound at once and kept out of the global scope, so that libraries cannot serve each other.
   void* const handle = open_library(path, RTLD_NOW | RTLD_LOCAL,
                                     is_default ? Error::Kind::resource : Error::Kind::input);
@@ -134,12 +158,21 @@ Library load_library(const std::string& request, int threads) {
 
   Library library;
   library.path = symbols.home();
-  std::apply([&](auto&... routines) { (bind_routines(symbols, routines), ...); }, library.routines);
-  symbols.bind(library.blacs.system_handle, "Csys2blacs_handle");
-  symbols.bind(library.blacs.free_system_handle, "Cfree_blacs_system_handle");
-  symbols.bind(library.blacs.grid_init, "Cblacs_gridinit");
-  symbols.bind(library.blacs.grid_exit, "Cblacs_gridexit");
+  bind_library(
+      symbols, [&](auto*& function, const std::string& name) { symbols.bind_own(function, name); },
+      library);
   describe_blas(symbols, library);
+  return library;
+}
+
+Library load_drop_in() {
+  Library library;
+  library.path = "libmeshla_scalapack.so";
+  const Symbols symbols(open_library(library.path, RTLD_NOW | RTLD_LOCAL, Error::Kind::resource),
+                        library.path);
+  bind_library(
+      symbols, [&](auto*& function, const std::string& name) { symbols.bind(function, name); },
+      library);
   return library;
 }
 
@@ -147,6 +180,12 @@ Library load_library(const std::string& request, int threads) {
 
 std::string Library::description() const {
   return fmt::format("{}{}{} ({})", name, kernel.empty() ? "" : ", kernel ", kernel, path);
+}
+
+void Library::use_threads(int count) {
+  if (set_threads == nullptr) return;
+  set_threads(count);
+  threads = count;
 }
 
 MklDescription describe_mkl(void* get_version) {
@@ -158,25 +197,28 @@ MklDescription describe_mkl(void* get_version) {
   return {fmt::format("MKL {}.{}", version.major, version.update), version.processor};
 }
 
-void set_blas_threads(int threads) {
+void set_blas_threads(int threads, int most) {
   for (const char* variable : {"OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS"}) {
     setenv(variable, std::to_string(threads).c_str(), /*overwrite=*/1);
   }
+  setenv("MKL_THREADING_LAYER", most == 1 ? "SEQUENTIAL" : "GNU", /*overwrite=*/1);
 }
 
-std::vector<Library> load_libraries(const Grid& grid, std::span<const std::string> paths) {
-  set_blas_threads(grid.threads());
-  // MKL goes last, since its BLAS and BLACS would serve every library loaded after it.
-  std::vector<std::string> in_order(paths.begin(), paths.end());
-  std::stable_partition(in_order.begin(), in_order.end(),
-                        [](const std::string& path) { return !is_mkl(path); });
-
-  std::vector<Library> libraries;
-  grid.all_or_none([&] {
-    for (const std::string& path : in_order) {
-      libraries.push_back(load_library(path, grid.threads()));
-      libraries.back().number = static_cast<int>(libraries.size());
+Libraries load_libraries(const Grid& grid, std::span<const std::string> paths, bool with_drop_in) {
+  Libraries libraries;
+  const auto load_references = [&](bool mkl) {
+    for (const std::string& path : paths) {
+      if (is_mkl(path) != mkl) continue;
+      libraries.references.push_back(load_library(path));
+      libraries.references.back().number = static_cast<int>(libraries.references.size());
     }
+  };
+  // The drop-in would serve a ScaLAPACK that was loaded with it, and MKL's BLAS and BLACS every
+  // library loaded after them.
+  grid.all_or_none([&] {
+    load_references(/*mkl=*/false);
+    if (with_drop_in) libraries.drop_in = load_drop_in();
+    load_references(/*mkl=*/true);
   });
   return libraries;
 }

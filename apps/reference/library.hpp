@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -18,16 +19,21 @@ inline constexpr std::string_view default_library = "default";
 struct Library {
   /// The name, the kernel and the path, for people to read.
   std::string description() const;
+  /// Changes the threads of its BLAS, if that has a way to.
+  void use_threads(int count);
 
   /// From 1, in the order of loading.
   int number = 0;
   /// Such as "ScaLAPACK on OpenBLAS 0.3.21".
   std::string name;
   std::string path;
+  /// Such as "OpenBLAS 0.3.21", or empty if it has no way to say.
+  std::string blas{};
   /// The kernels that its BLAS picked for this processor, and the threads that it runs them on.
   /// Empty and 0 if the BLAS has no way to say.
-  std::string kernel;
+  std::string kernel{};
   int threads = 0;
+  void (*set_threads)(int count) = nullptr;
 
   Blacs blacs{};
   std::tuple<Routines<float>, Routines<double>, Routines<std::complex<float>>,
@@ -43,11 +49,19 @@ struct MklDescription {
 /// Takes the address of MKL_Get_Version.
 MklDescription describe_mkl(void* get_version);
 
-/// For any BLAS that is loaded from now on.
-void set_blas_threads(int threads);
+/// For any BLAS that is loaded from now on: it starts with `threads`, and can later be given
+/// `most`.
+void set_blas_threads(int threads, int most);
 
-/// Loads the libraries on every rank of `grid`, with as many threads as it has. Call it once.
-/// Throws an input error if another library, such as meshla's own drop-in, would serve any routine.
-std::vector<Library> load_libraries(const Grid& grid, std::span<const std::string> paths);
+struct Libraries {
+  std::vector<Library> references;
+  /// meshla's own routines, on the BLACS of the default library.
+  std::optional<Library> drop_in;
+};
+
+/// Loads the libraries on every rank of `grid`. Call it once, after set_blas_threads. Throws an
+/// input error if another library, such as meshla's drop-in, would serve a routine of a reference.
+Libraries load_libraries(const Grid& grid, std::span<const std::string> paths,
+                         bool with_drop_in = false);
 
 }  // namespace meshla::reference

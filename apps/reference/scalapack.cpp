@@ -105,9 +105,33 @@ void Scalapack<T>::transpose(Op op, const ConstMatrixRef<T>& from, const MatrixR
 }
 
 template <Scalar T>
-void Scalapack<T>::solve_upper(const ConstMatrixRef<T>& a, const MatrixRef<T>& b) const {
-  routines_.trsm('L', 'U', 'N', 'N', narrow(b.rows()), narrow(b.cols()), T{1}, a.local().data(), 1,
-                 1, describe(a), b.local().data(), 1, 1, describe(b));
+void Scalapack<T>::add_hermitian_product(Uplo uplo, const ConstMatrixRef<T>& a,
+                                         const MatrixRef<T>& c) const {
+  routines_.herk(letter(uplo), 'N', narrow(a.rows()), narrow(a.cols()), 1, a.local().data(), 1, 1,
+                 describe(a), 1, c.local().data(), 1, 1, describe(c));
+}
+
+template <Scalar T>
+void Scalapack<T>::redistribute(const ConstMatrixRef<T>& from, const Scalapack& other,
+                                const MatrixRef<T>& to) const {
+  routines_.gemr2d(narrow(to.rows()), narrow(to.cols()), from.local().data(), 1, 1, describe(from),
+                   to.local().data(), 1, 1, other.describe(to), context_);
+}
+
+template <Scalar T>
+void Scalapack<T>::solve_triangular(Uplo uplo, const ConstMatrixRef<T>& a,
+                                    const MatrixRef<T>& b) const {
+  routines_.trsm('L', letter(uplo), 'N', 'N', narrow(b.rows()), narrow(b.cols()), T{1},
+                 a.local().data(), 1, 1, describe(a), b.local().data(), 1, 1, describe(b));
+}
+
+template <Scalar T>
+void Scalapack<T>::solve_if_regular(Uplo uplo, const ConstMatrixRef<T>& a,
+                                    const MatrixRef<T>& b) const {
+  int info = 0;
+  routines_.trtrs(letter(uplo), 'N', 'N', narrow(b.rows()), narrow(b.cols()), a.local().data(), 1,
+                  1, describe(a), b.local().data(), 1, 1, describe(b), info, 1, 1, 1);
+  expect_accepted(info);
 }
 
 template <Scalar T>
@@ -144,6 +168,15 @@ void Scalapack<T>::solve_lu(const ConstMatrixRef<T>& factors, LocalPivots& pivot
 }
 
 template <Scalar T>
+void Scalapack<T>::factor_and_solve_lu(const MatrixRef<T>& a, LocalPivots& pivots,
+                                       const MatrixRef<T>& b) const {
+  int info = 0;
+  routines_.gesv(narrow(b.rows()), narrow(b.cols()), a.local().data(), 1, 1, describe(a),
+                 pivots.rows.data(), b.local().data(), 1, 1, describe(b), info);
+  expect_accepted(info);
+}
+
+template <Scalar T>
 std::optional<Index> Scalapack<T>::factor_cholesky(const MatrixRef<T>& a, Uplo uplo) const {
   int info = 0;
   routines_.potrf(letter(uplo), narrow(a.rows()), a.local().data(), 1, 1, describe(a), info, 1);
@@ -160,10 +193,33 @@ void Scalapack<T>::solve_cholesky(Uplo uplo, const ConstMatrixRef<T>& factor,
   expect_accepted(info);
 }
 
-// `call` takes the three last arguments of a routine: WORK, LWORK and INFO.
 template <Scalar T>
-template <class Call>
-void Scalapack<T>::reserve(Call call) {
+void Scalapack<T>::factor_and_solve_cholesky(Uplo uplo, const MatrixRef<T>& a,
+                                             const MatrixRef<T>& b) const {
+  int info = 0;
+  routines_.posv(letter(uplo), narrow(b.rows()), narrow(b.cols()), a.local().data(), 1, 1,
+                 describe(a), b.local().data(), 1, 1, describe(b), info, 1);
+  expect_accepted(info);
+}
+
+template <Scalar T>
+void Scalapack<T>::invert_cholesky(Uplo uplo, const MatrixRef<T>& factor) const {
+  int info = 0;
+  routines_.potri(letter(uplo), narrow(factor.rows()), factor.local().data(), 1, 1,
+                  describe(factor), info, 1);
+  expect_accepted(info);
+}
+
+template <Scalar T>
+void Scalapack<T>::invert_triangular(Uplo uplo, const MatrixRef<T>& a) const {
+  int info = 0;
+  routines_.trtri(letter(uplo), 'N', narrow(a.rows()), a.local().data(), 1, 1, describe(a), info, 1,
+                  1);
+  expect_accepted(info);
+}
+
+template <Scalar T>
+void Scalapack<T>::reserve(const WorkspaceCall& call) {
   T answer{};
   int info = 0;
   call(&answer, -1, info);
@@ -181,18 +237,37 @@ void Scalapack<T>::reserve(Call call) {
 }
 
 template <Scalar T>
-template <class Call>
-void Scalapack<T>::run_in_workspace(Call call) {
+void Scalapack<T>::run_in_workspace(const WorkspaceCall& call) {
+  if (asking_ != Asking::never) reserve(call);
+  if (asking_ == Asking::only) return;
   int info = 0;
   call(reinterpret_cast<T*>(work_.get()), work_size_, info);
   expect_accepted(info);
 }
 
 template <Scalar T>
-void Scalapack<T>::reserve_qr(const MatrixRef<T>& a) {
-  reserve([&](T* work, int size, int& info) {
-    routines_.geqrf(narrow(a.rows()), narrow(a.cols()), a.local().data(), 1, 1, describe(a), work,
-                    work, size, info);
+void Scalapack<T>::reserve_for(const std::function<void()>& call) {
+  asking_ = Asking::only;
+  call();
+  asking_ = Asking::never;
+}
+
+template <Scalar T>
+void Scalapack<T>::invert_lu(const MatrixRef<T>& factors, LocalPivots& pivots) {
+  run_in_workspace([&](T* work, int size, int& info) {
+    const bool asking = size < 0;
+    routines_.getri(narrow(factors.rows()), factors.local().data(), 1, 1, describe(factors),
+                    pivots.rows.data(), work, size, integer_work_.data(),
+                    asking ? -1 : narrow(std::ssize(integer_work_)), info);
+    if (asking) integer_work_.resize(integer_work_.front());
+  });
+}
+
+template <Scalar T>
+void Scalapack<T>::solve_least_squares(const MatrixRef<T>& a, const MatrixRef<T>& b) {
+  run_in_workspace([&](T* work, int size, int& info) {
+    routines_.gels('N', narrow(a.rows()), narrow(a.cols()), narrow(b.cols()), a.local().data(), 1,
+                   1, describe(a), b.local().data(), 1, 1, describe(b), work, size, info, 1);
   });
 }
 
@@ -207,25 +282,45 @@ void Scalapack<T>::factor_qr(const MatrixRef<T>& a, LocalTau<T>& tau) {
 template <Scalar T>
 void Scalapack<T>::apply_q_adjoint(const MatrixRef<T>& factors, const LocalTau<T>& tau,
                                    const MatrixRef<T>& c) {
-  const auto call = [&](T* work, int size, int& info) {
+  run_in_workspace([&](T* work, int size, int& info) {
     routines_.unmqr('L', letter<T>(Op::adjoint), narrow(c.rows()), narrow(c.cols()),
                     narrow(std::min(factors.rows(), factors.cols())), factors.local().data(), 1, 1,
                     describe(factors), tau.values.data(), c.local().data(), 1, 1, describe(c), work,
                     size, info, 1, 1);
-  };
-  reserve(call);
-  run_in_workspace(call);
+  });
 }
 
 template <Scalar T>
 void Scalapack<T>::form_q(const MatrixRef<T>& reflectors, const LocalTau<T>& tau) {
   const int count = narrow(reflectors.cols());
-  const auto call = [&](T* work, int size, int& info) {
+  run_in_workspace([&](T* work, int size, int& info) {
     routines_.ungqr(narrow(reflectors.rows()), count, count, reflectors.local().data(), 1, 1,
                     describe(reflectors), tau.values.data(), work, size, info);
-  };
-  reserve(call);
-  run_in_workspace(call);
+  });
+}
+
+template <Scalar T>
+void Scalapack<T>::lapack_lu(const MatrixRef<T>& a, LocalPivots& pivots) const {
+  int info = 0;
+  routines_.lapack.getrf(narrow(a.rows()), narrow(a.cols()), a.local().data(),
+                         narrow(a.local().ld()), pivots.rows.data(), info);
+  expect_accepted(info);
+}
+
+template <Scalar T>
+void Scalapack<T>::lapack_cholesky(const MatrixRef<T>& a, Uplo uplo) const {
+  int info = 0;
+  routines_.lapack.potrf(letter(uplo), narrow(a.rows()), a.local().data(), narrow(a.local().ld()),
+                         info, 1);
+  expect_accepted(info);
+}
+
+template <Scalar T>
+void Scalapack<T>::lapack_qr(const MatrixRef<T>& a, LocalTau<T>& tau) {
+  run_in_workspace([&](T* work, int size, int& info) {
+    routines_.lapack.geqrf(narrow(a.rows()), narrow(a.cols()), a.local().data(),
+                           narrow(a.local().ld()), tau.values.data(), work, size, info);
+  });
 }
 
 template <Scalar T>

@@ -23,7 +23,6 @@ template <Scalar T>
 Qr<T> factor_by_scalapack(const Trial<T>& trial) {
   Matrix<T> factors = trial.copy(trial.a());
   reference::LocalTau<T> tau = trial.scalapack().local_tau(factors);
-  trial.scalapack().reserve_qr(factors);
   trial.scalapack().factor_qr(factors, tau);
   return {std::move(factors), trial.scalapack().global_tau(trial.a(), tau)};
 }
@@ -56,7 +55,7 @@ void check_solves(Trial<T>& trial, const Qr<T>& ours, const Qr<T>& theirs) {
   reference::Scalapack<T>& scalapack = trial.scalapack();
   const auto by_scalapack = [&](const Qr<T>& qr, const MatrixRef<T>& x) {
     scalapack.apply_q_adjoint(qr.factors, scalapack.local_tau(qr.factors, qr.tau), x);
-    scalapack.solve_upper(qr.factors, x.row_block(steps));
+    scalapack.solve_triangular(Uplo::upper, qr.factors, x.row_block(steps));
   };
   const auto by_meshla = [&](const MatrixRef<T>& x) {
     const Matrix<T> factors = trial.upload(theirs.factors);

@@ -105,7 +105,9 @@ class ValidateCommand final : public cli::Command {
     const std::vector<Input> inputs =
         source_.empty() ? generated_inputs() : given_input(context, findings);
     const Grid grid = context.make_grid(1, 1);
-    const reference::Library library = reference::load_libraries(grid, {&library_, 1}).front();
+    reference::set_blas_threads(grid.threads(), grid.threads());
+    const reference::Library library =
+        reference::load_libraries(grid, {&library_, 1}).references.front();
     context.print(fmt::format("meshla on the {} backend and {} rank(s), against {}",
                               grid.backend().name(), grid.size(), library.description()));
     context.print("");

@@ -211,9 +211,10 @@ TEST(Bench, PrintsOneRecordBesideTheBestSettingOfThePeer) {
 }
 
 TEST(Bench, SumsUpSeveralProblems) {
-  const auto records = records_of(run(
-      "bench all --m 40 --n 40 --type complex-float --uplo upper --json --rounds 1 --peer-nb 16",
-      {2}));
+  const auto records = records_of(
+      run("bench lu,cholesky,qr,solve,gemm,panel,transpose --m 40 --n 40 --type complex-float "
+          "--uplo upper --json --rounds 1 --peer-nb 16",
+          {2}));
   ASSERT_EQ(records.size(), 6 + 2 + 1);
   EXPECT_EQ(records[8].at("op"), "transpose");
   EXPECT_EQ(records[8].at("peer"), "p?tran");
