@@ -97,4 +97,14 @@ inline Over broadcast_direction(const Placement& from, const Placement& to) {
   return Over::nothing;
 }
 
+/// The direction, if any, along which more than two ranks need entries that not all of them have.
+inline Over fan_out_direction(const Placement& from, const Placement& to) {
+  if (from.shape != to.shape) return Over::nothing;
+  for (const Over over : {Over::grid_rows, Over::grid_cols}) {
+    const Axis* const dealt = from.axis_over(over);
+    if (dealt != nullptr && dealt->processes() > 2 && to.axis_over(over) == nullptr) return over;
+  }
+  return Over::nothing;
+}
+
 }  // namespace meshla

@@ -32,6 +32,12 @@ class Exchange {
     finish();
   }
 
+  /// For a source that already lies in its place within the target.
+  void run_in_place() {
+    in_place_ = true;
+    run();
+  }
+
   void start(Outbox* outbox = nullptr) {
     outbox_ = outbox;
     if (from_.is_everywhere()) return copy_own_part();
@@ -99,7 +105,7 @@ class Exchange {
   }
 
   void copy_own_part() const {
-    if (source_.empty() || target_.empty()) return;
+    if (in_place_ || source_.empty() || target_.empty()) return;
     place(source_, staying(from_.rows, to_.rows), staying(from_.cols, to_.cols));
   }
 
@@ -154,9 +160,43 @@ class Exchange {
   std::vector<Selection> rows_out_, cols_out_, rows_in_, cols_in_;
   std::vector<Parcel<T>> to_unpack_;
   std::optional<Messages> messages_;
+  bool in_place_ = false;
   Outbox* outbox_ = nullptr;
   std::vector<Parcel<T>> to_collect_;
 };
+
+/// to = from. A holder must not send a copy to each of many ranks, nor be the root of one long
+/// broadcast. So those ranks first take a slice each, and then broadcast their slices.
+template <Scalar T>
+void move_tile(Lane& lane, const ConstMatrixRef<T>& from, const MatrixRef<T>& to) {
+  const GridState& grid = to.grid().state();
+  const Placement source{from.grid().shape(), from.row_axis(), from.col_axis(), nullptr};
+  const Placement target{grid.shape(), to.row_axis(), to.col_axis(), nullptr};
+  const Over over = fan_out_direction(source, target);
+  if (over == Over::nothing) return Exchange<T>(lane, Op::none, from, to).run();
+
+  const bool by_rows = to.row_axis().processes() == 1 &&
+                       (to.col_axis().processes() > 1 || from.row_axis().over() == over);
+  const Axis& cut = by_rows ? from.row_axis() : from.col_axis();
+  const Axis::Seat seat = grid.seat(over);
+  const Index entries = to.row_axis().largest_local_size() * to.col_axis().largest_local_size();
+  const bool is_long = entries >= seat.processes * ceil_div(grid.piece_size(), 256);
+  const bool is_spread = cut.over() == over && 2 * cut.largest_local_size() <= cut.size();
+  if (broadcast_direction(source, target) != Over::nothing && (!is_long || is_spread)) {
+    return Exchange<T>(lane, Op::none, from, to).run();
+  }
+
+  // A short tile is one slice. Successive ones start on different processes, and so take turns.
+  const Axis slices(cut.size(), ceil_div(cut.size(), is_long ? seat.processes : 1),
+                    cut.owner(0) % seat.processes, seat);
+  const Index first = slices.local_size() > 0 ? slices.global_index(0) : 0;
+  const Range own{first, first + slices.local_size()};
+  const MatrixRef<T> sliced(to.grid(), by_rows ? slices : to.row_axis(),
+                            by_rows ? to.col_axis() : slices,
+                            by_rows ? to.local().row_block(own) : to.local().col_block(own));
+  move_tile(lane, from, sliced);
+  Exchange<T>(lane, Op::none, sliced, to).run_in_place();
+}
 
 /// With room to align a parcel for each peer.
 template <Scalar T>
@@ -258,9 +298,7 @@ void transfer(Lane& lane, const ConstMatrixRef<T>& from, const MatrixRef<T>& to,
 
   if (op != Op::none) return transpose_by_tiles(lane, op, from, to, nullptr);
   for_each_tile(to.grid().state(), from.row_axis(), from.col_axis(), rows, cols,
-                [&](Range is, Range js) {
-                  Exchange<T>(lane, op, from.block(is, js), to.block(is, js)).run();
-                });
+                [&](Range is, Range js) { move_tile(lane, from.block(is, js), to.block(is, js)); });
 }
 
 template <Scalar T>
