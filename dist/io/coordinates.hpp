@@ -29,9 +29,10 @@ struct Address {
 template <Scalar T, class Locate, class Add>
 void deal_coordinates(SharedReader& reader, const GridState& state, Locate locate, Add add) {
   const formats::Header& header = reader.header();
-  // An entry with its indices is several times the size of a bare value.
-  const Index per_piece = ceil_div(piece_entries(state), 4);
-  const Index per_round = per_piece * worker_count(state, header.format);
+  // An entry with its indices is several times the size of a bare value, and a whole round of them
+  // may be bound for one rank.
+  const Index per_piece = ceil_div(piece_entries(state), std::max(4, reader.workers() / 64));
+  const Index per_round = per_piece * reader.workers();
 
   std::vector<formats::Entry<T>> entries;
   std::vector<std::vector<LocalEntry<T>>> outgoing(state.all().size());

@@ -57,7 +57,7 @@ Matrix<T> read_matrix(const Grid& grid, const std::string& source, const Layout&
   return io::naming(source, [&] {
     const auto generator = io::Generator::parse(source);
     if (!generator) {
-      io::SharedReader reader(grid.state(), [&] { return formats::InputStream::open(source); });
+      io::SharedReader reader(grid.state(), source);
       return io::read_dense<T>(reader, grid, layout);
     }
     Matrix<T> a(grid, generator->rows, generator->cols, layout);

@@ -65,7 +65,7 @@ void read_array(SharedReader& reader, const MatrixRef<T>& a) {
   // A file stored by rows is its transpose stored by columns.
   const Op op = header.storage == formats::Storage::by_rows ? Op::transpose : Op::none;
   const Tiling tiling(op_rows(op, a), op_cols(op, a), piece_entries(a.grid().state()));
-  const int workers = worker_count(a.grid().state(), header.format);
+  const int workers = reader.workers();
   TileStage<T> stage(a.grid(), workers, tiling.largest_size());
 
   for_each_piece({0, tiling.count()}, workers, [&](Range round) {

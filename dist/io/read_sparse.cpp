@@ -86,7 +86,7 @@ Contents<T> read_contents(const Grid& grid, const std::string& source) {
   }
   return naming(source, [&] {
     if (!generator) {
-      SharedReader reader(grid.state(), [&] { return formats::InputStream::open(source); });
+      SharedReader reader(grid.state(), source);
       return read_contents<T>(reader, grid);
     }
     const Index order = generator->rows;

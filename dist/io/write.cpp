@@ -1,5 +1,6 @@
 #include "dist/io/write.hpp"
 
+#include <numeric>
 #include <optional>
 #include <vector>
 
@@ -14,91 +15,151 @@
 namespace meshla {
 namespace {
 
-/// Bytes that several ranks encode and that rank 0 passes on. Each call is collective.
-class SharedWriter {
+/// Takes encoded pieces to their file.
+class Outlet {
  public:
-  SharedWriter(const GridState& grid, const io::ByteSink& sink) : grid_(grid), sink_(sink) {}
+  virtual ~Outlet() = default;
+  /// The most pieces in a round.
+  virtual int workers() const = 0;
+  /// One round: appends the bytes of each of the first `busy` ranks in turn. Collective.
+  virtual void append(int busy, std::string_view own) = 0;
+};
 
-  /// One round: appends what `encode`, which must not communicate, gives on each worker in turn.
-  void append(int workers, const std::function<void(std::string& bytes)>& encode) {
-    grid_.all_or_none([&] {
-      if (comm_.rank() < workers) encode(pieces_.front());
-    });
-    if (workers > 1) receive_pieces(workers);
-    grid_.all_or_none([&] {
-      if (comm_.rank() != 0) return;
-      for (const std::string& bytes : std::span(pieces_.begin(), pieces_.begin() + workers)) {
-        sink_(bytes);
-      }
+/// Rank 0 passes on the bytes of all.
+class Relay final : public Outlet {
+ public:
+  Relay(const GridState& grid, formats::Format format, io::ByteSink sink)
+      : comm_(grid.all()), workers_(io::relayed_workers(grid, format)), sink_(std::move(sink)) {}
+
+  int workers() const override { return workers_; }
+
+  void append(int busy, std::string_view own) override {
+    others_.resize(comm_.rank() == 0 ? busy - 1 : 0);
+    if (busy > 1) collect(busy, own);
+    comm_.on_root([&] {
+      sink_(own);
+      for (const std::string& bytes : others_) sink_(bytes);
     });
   }
 
  private:
-  void receive_pieces(int workers) {
-    const std::vector<std::size_t> sizes = comm_.all_gather(pieces_.front().size());
-    grid_.all_or_none([&] {
-      if (comm_.rank() != 0) return;
-      pieces_.resize(static_cast<std::size_t>(workers));
-      for (std::size_t k = 1; k < pieces_.size(); ++k) pieces_[k].resize(sizes[k]);
+  void collect(int busy, std::string_view own) {
+    const std::vector<std::size_t> sizes = comm_.all_gather(own.size());
+    comm_.on_root([&] {
+      for (int rank = 1; std::string & bytes : others_) bytes.resize(sizes[rank++]);
     });
     Requests requests;
-    for (std::size_t k = 1; k < pieces_.size(); ++k) {
-      comm_.start_receive(std::as_writable_bytes(std::span(pieces_[k])), static_cast<int>(k),
-                          requests);
+    for (int rank = 1; std::string & bytes : others_) {
+      comm_.start_receive(std::as_writable_bytes(std::span(bytes)), rank++, requests);
     }
-    if (comm_.rank() != 0 && comm_.rank() < workers) {
-      comm_.start_send(std::as_bytes(std::span(pieces_.front())), 0, requests);
+    if (comm_.rank() != 0 && comm_.rank() < busy) {
+      comm_.start_send(std::as_bytes(std::span(own)), 0, requests);
     }
     requests.wait();
   }
 
-  const GridState& grid_;
-  const Communicator& comm_ = grid_.all();
-  const io::ByteSink& sink_;
-  /// This rank's bytes, and on rank 0 those of the others.
-  std::vector<std::string> pieces_ = std::vector<std::string>(1);
+  const Communicator& comm_;
+  int workers_;
+  io::ByteSink sink_;
+  std::vector<std::string> others_;
 };
+
+/// Each rank writes its own bytes into the file of rank 0.
+class DirectOutlet final : public Outlet {
+ public:
+  /// Collective.
+  DirectOutlet(const Communicator& comm, const std::optional<formats::OutputFile>& file)
+      : comm_(comm) {
+    std::string name;
+    formats::FileIdentity identity;
+    comm_.on_root([&] {
+      name = file->working_name();
+      identity = file->identity();
+    });
+    comm_.broadcast(name, 0);
+    comm_.broadcast(std::span(&identity, 1), 0);
+    comm_.all_or_none([&] { share_ = formats::OutputShare::open(name, identity); });
+    open_everywhere_ = comm_.all_reduced<Index>(Reduce::min, share_ ? 1 : 0) == 1;
+  }
+
+  bool is_open_everywhere() const { return open_everywhere_; }
+  int workers() const override { return comm_.size(); }
+
+  void append(int busy, std::string_view own) override {
+    const std::vector<Index> sizes = comm_.all_gather(comm_.rank() < busy ? std::ssize(own) : 0);
+    const Index position = std::accumulate(sizes.begin(), sizes.begin() + comm_.rank(), end_);
+    end_ = std::accumulate(sizes.begin(), sizes.end(), end_);
+    comm_.all_or_none([&] {
+      if (comm_.rank() < busy) share_->write_at(position, own);
+    });
+  }
+
+  void flush() const {
+    comm_.all_or_none([&] { share_->flush(); });
+  }
+
+ private:
+  const Communicator& comm_;
+  std::unique_ptr<formats::OutputShare> share_;
+  bool open_everywhere_ = false;
+  Index end_ = 0;
+};
+
+template <Scalar T>
+void write_pieces(const ConstMatrixRef<T>& a, const formats::Encoding& encoding,
+                  const WriteOptions& options, Outlet& outlet) {
+  const Grid& grid = a.grid();
+  std::string bytes;
+  grid.all_or_none(
+      [&] { bytes = encoding.header<T>(a.rows(), a.cols(), options.one_dimensional); });
+  outlet.append(1, bytes);
+
+  const io::Tiling tiling(a.rows(), a.cols(), io::piece_entries(grid.state()));
+  io::TileStage<T> stage(grid, outlet.workers(), tiling.largest_size());
+  for_each_piece({0, tiling.count()}, outlet.workers(), [&](Range round) {
+    const auto busy = static_cast<int>(round.size());
+    for (int worker = 0; worker < busy; ++worker) {
+      const io::Tile tile = tiling[round.begin + worker];
+      stage.collect(a.block(tile.rows, tile.cols), worker);
+    }
+    grid.all_or_none([&] {
+      if (grid.rank() >= busy) return;
+      const auto count = static_cast<std::size_t>(tiling[round.begin + grid.rank()].size());
+      encoding.encode<T>(stage.values().first(count), bytes);
+    });
+    outlet.append(busy, bytes);
+  });
+}
 
 }  // namespace
 
 template <Scalar T>
 void io::write_stream(const ConstMatrixRef<T>& a, const formats::Encoding& encoding,
                       const WriteOptions& options, const ByteSink& sink) {
-  const GridState& state = a.grid().state();
-  SharedWriter writer(state, sink);
-  writer.append(1, [&](std::string& bytes) {
-    bytes = encoding.header<T>(a.rows(), a.cols(), options.one_dimensional);
-  });
-
-  const io::Tiling tiling(a.rows(), a.cols(), io::piece_entries(state));
-  const int workers = io::worker_count(state, encoding.format);
-  io::TileStage<T> stage(a.grid(), workers, tiling.largest_size());
-  for_each_piece({0, tiling.count()}, workers, [&](Range round) {
-    const auto busy = static_cast<int>(round.size());
-    for (int worker = 0; worker < busy; ++worker) {
-      const io::Tile tile = tiling[round.begin + worker];
-      stage.collect(a.block(tile.rows, tile.cols), worker);
-    }
-    writer.append(busy, [&](std::string& bytes) {
-      const auto count = static_cast<std::size_t>(tiling[round.begin + a.grid().rank()].size());
-      encoding.encode<T>(stage.values().first(count), bytes);
-    });
-  });
+  Relay relay(a.grid().state(), encoding.format, sink);
+  write_pieces(a, encoding, options, relay);
 }
 
 template <Scalar T>
 void write_matrix(const ConstMatrixRef<T>& a, const std::string& path,
                   const WriteOptions& options) {
   io::naming(path, [&] {
+    const GridState& grid = a.grid().state();
     const formats::Encoding encoding = formats::Encoding::for_path(path);
     std::optional<formats::OutputFile> file;
-    a.grid().all_or_none([&] {
-      if (a.grid().rank() == 0) file.emplace(path);
-    });
-    io::write_stream(a, encoding, options, [&](std::string_view bytes) { file->write(bytes); });
-    a.grid().all_or_none([&] {
-      if (file) file->commit();
-    });
+    grid.all().on_root([&] { file.emplace(path); });
+
+    std::optional<DirectOutlet> direct;
+    if (grid.all().size() > 1 && a.rows() * a.cols() > io::piece_entries(grid)) {
+      direct.emplace(grid.all(), file);
+    }
+    if (direct && direct->is_open_everywhere()) {
+      write_pieces(a, encoding, options, *direct);
+      direct->flush();
+    } else {
+      io::write_stream(a, encoding, options, [&](std::string_view bytes) { file->write(bytes); });
+    }
+    grid.all().on_root([&] { file->commit(); });
   });
 }
 

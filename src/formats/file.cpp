@@ -29,6 +29,34 @@ void require_regular(const struct stat& status, std::string_view action) {
           S_ISDIR(status.st_mode) ? "a directory" : "not a regular file");
 }
 
+FileIdentity identity_of(const struct stat& status) {
+  return {static_cast<Index>(status.st_ino), status.st_size, status.st_mtim.tv_sec,
+          status.st_mtim.tv_nsec};
+}
+
+FileIdentity identity_of(int descriptor, std::string_view action) {
+  struct stat status {};
+  check(::fstat(descriptor, &status) == 0, action);
+  return identity_of(status);
+}
+
+void write_all(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(descriptor, bytes.data(), bytes.size());
+    check(count >= 0 || errno == EINTR, "write");
+    if (count > 0) bytes.remove_prefix(static_cast<std::size_t>(count));
+  }
+}
+
+bool set_lock(int descriptor, short type, Index position, Index length) {
+  struct flock range {};
+  range.l_type = type;
+  range.l_whence = SEEK_SET;
+  range.l_start = position;
+  range.l_len = length;
+  return TEMP_FAILURE_RETRY(::fcntl(descriptor, F_SETLKW, &range)) == 0;
+}
+
 }  // namespace
 
 InputFile open_input(const std::string& path) {
@@ -44,7 +72,10 @@ InputFile open_input(const std::string& path) {
     check(std::ferror(file.get()) == 0, "read");
     return count;
   };
-  return {read, static_cast<double>(status.st_size)};
+  const auto seek = [file](Index position) {
+    check(::fseeko(file.get(), position, SEEK_SET) == 0, "read");
+  };
+  return {read, seek, identity_of(::fileno(opened), "read")};
 }
 
 OutputFile::OutputFile(const std::string& path) : target_(path) {
@@ -73,13 +104,7 @@ OutputFile::~OutputFile() {
   if (!partial_.empty()) ::unlink(partial_.c_str());
 }
 
-void OutputFile::write(std::string_view bytes) const {
-  while (!bytes.empty()) {
-    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
-    check(count >= 0 || errno == EINTR, "write");
-    if (count > 0) bytes.remove_prefix(static_cast<std::size_t>(count));
-  }
-}
+void OutputFile::write(std::string_view bytes) const { write_all(descriptor_, bytes); }
 
 void OutputFile::commit() {
   // Network file systems may report a full disk only here.
@@ -91,5 +116,37 @@ void OutputFile::commit() {
   check(::rename(partial_.c_str(), target_.c_str()) == 0, "write");
   partial_.clear();
 }
+
+std::string OutputFile::working_name() const {
+  if (::access(partial_.c_str(), F_OK) == 0) return std::filesystem::absolute(partial_);
+  return fmt::format("/proc/{}/fd/{}", ::getpid(), descriptor_);
+}
+
+FileIdentity OutputFile::identity() const { return identity_of(descriptor_, "write"); }
+
+std::unique_ptr<OutputShare> OutputShare::open(const std::string& name,
+                                               const FileIdentity& identity) {
+  // On another node, a name in /proc may stand for anything, so look before opening it.
+  struct stat status {};
+  if (::stat(name.c_str(), &status) != 0 || identity_of(status) != identity) return nullptr;
+  const int descriptor = ::open(name.c_str(), O_WRONLY | O_CLOEXEC);
+  if (descriptor < 0) return nullptr;
+  auto share = std::make_unique<OutputShare>(descriptor);
+  const bool locks = set_lock(descriptor, F_WRLCK, 0, 1) && set_lock(descriptor, F_UNLCK, 0, 1);
+  return locks ? std::move(share) : nullptr;
+}
+
+OutputShare::~OutputShare() { ::close(descriptor_); }
+
+void OutputShare::write_at(Index position, std::string_view bytes) const {
+  if (bytes.empty()) return;
+  // Without a lock, an NFS client may write back a whole page, over another client's part of it.
+  check(set_lock(descriptor_, F_WRLCK, position, std::ssize(bytes)), "write");
+  check(::lseek(descriptor_, position, SEEK_SET) == position, "write");
+  write_all(descriptor_, bytes);
+  check(set_lock(descriptor_, F_UNLCK, position, std::ssize(bytes)), "write");
+}
+
+void OutputShare::flush() const { check(::fsync(descriptor_) == 0, "write"); }
 
 }  // namespace meshla::formats

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -12,7 +13,8 @@ namespace meshla::formats {
 
 struct InputFile {
   ByteSource source;
-  double size = 0;
+  std::function<void(Index)> seek;
+  FileIdentity identity;
 };
 
 InputFile open_input(const std::string& path);
@@ -29,10 +31,33 @@ class OutputFile {
   void write(std::string_view bytes) const;
   void commit();
 
+  /// A name under which other processes may find the file before it is committed.
+  std::string working_name() const;
+  FileIdentity identity() const;
+
  private:
   std::filesystem::path target_;
   std::filesystem::path partial_;
   int descriptor_ = -1;
+};
+
+/// One process's way into an OutputFile that several write, each its own ranges.
+class OutputShare {
+ public:
+  /// Null unless `name` leads this process to that very file, and ranges of it can be locked.
+  static std::unique_ptr<OutputShare> open(const std::string& name, const FileIdentity& identity);
+
+  explicit OutputShare(int descriptor) : descriptor_(descriptor) {}
+  OutputShare(const OutputShare&) = delete;
+  OutputShare& operator=(const OutputShare&) = delete;
+  ~OutputShare();
+
+  void write_at(Index position, std::string_view bytes) const;
+  /// Must succeed in each process before the file is committed.
+  void flush() const;
+
+ private:
+  int descriptor_;
 };
 
 }  // namespace meshla::formats

@@ -102,7 +102,50 @@ class TextReader final : public Reader {
     }
   }
 
+  Bookmark bookmark() const override { return {stream_.position(), taken_, line_ - 1}; }
+
+  void seek(Bookmark from, Index entries) override {
+    stream_.seek(from.bytes);
+    line_ = from.lines + 1;
+    taken_ = from.entries;
+    Piece passed;
+    cut(entries - taken_, passed);
+    taken_ = entries;
+  }
+
+  Index survey(Index first, Index stride, std::span<Bookmark> marks) override {
+    Index count = 0;
+    try {
+      stream_.seek(first - 1);
+      stream_.skip(first_line(peek_lines()).size());
+      for (Bookmark here{stream_.position()}; count < std::ssize(marks);) {
+        if (!pass_lines(first + (count + 1) * stride, here)) break;
+        marks[count++] = here;
+      }
+    } catch (const Error& error) {
+      // Whoever cuts the piece will meet the fault again, and know its line.
+      if (error.kind() != Error::Kind::input) throw;
+    }
+    return count;
+  }
+
  private:
+  /// Counts the lines that start before the byte `end`. False if the file ends first.
+  bool pass_lines(Index end, Bookmark& here) {
+    while (here.bytes < end) {
+      std::string_view text = peek_lines();
+      if (text.empty()) return false;
+      for (; !text.empty() && here.bytes < end; ++here.lines) {
+        const std::string_view line = first_line(text);
+        here.entries += holds_data(line) ? 1 : 0;
+        here.bytes += std::ssize(line);
+        text.remove_prefix(line.size());
+      }
+      stream_.skip(static_cast<std::size_t>(here.bytes - stream_.position()));
+    }
+    return true;
+  }
+
   std::string_view peek_lines() {
     try {
       return stream_.peek_lines();

@@ -95,6 +95,13 @@ class BinaryReader final : public Reader {
             header_.rows, header_.cols);
   }
 
+  Bookmark bookmark() const override { return {stream_.position(), taken_}; }
+
+  void seek(Bookmark from, Index entries) override {
+    stream_.seek(from.bytes + (entries - from.entries) * header_.binary.bytes);
+    taken_ = entries;
+  }
+
  private:
   std::string read_exactly(std::size_t count) {
     std::string bytes(count, '\0');

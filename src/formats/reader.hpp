@@ -8,6 +8,13 @@
 
 namespace meshla::formats {
 
+/// A place in a file, by what comes before it.
+struct Bookmark {
+  Index bytes = 0;
+  Index entries = 0;
+  Index lines = 0;
+};
+
 /// Cuts a matrix file into pieces. That is cheap next to decoding them, which can be shared out.
 class Reader {
  public:
@@ -24,6 +31,17 @@ class Reader {
 
   /// After the last entry: throws unless the file ends there, intact.
   virtual void finish() = 0;
+
+  // With these, several readers can share a file whose stream can seek.
+  virtual Bookmark bookmark() const = 0;
+  /// Goes to the end of the first `entries` entries, by way of a bookmark that is not past that.
+  virtual void seek(Bookmark from, Index entries) = 0;
+  /// Marks the first line at or after each of first + stride, first + 2 stride, and so on. Entries
+  /// and lines count from the first line at or after `first`. Returns how many it set before the
+  /// end or a fault, and none if the format needs none.
+  virtual Index survey(Index /*first*/, Index /*stride*/, std::span<Bookmark> /*marks*/) {
+    return 0;
+  }
 
  protected:
   /// Keeps `piece` valid even if it throws.
