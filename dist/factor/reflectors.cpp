@@ -37,18 +37,11 @@ void set_to_identity(Lane& lane, const MatrixRef<T>& q, Range columns) {
 /// With `from_identity`, c stands for the identity. A reflector leaves the columns before its own
 /// alone, so those are set only once the reflectors that they may hold have been read.
 template <Scalar T>
-void apply_reflectors(Side side, Op op, const ConstMatrixRef<T>& factors, std::span<const T> tau,
-                      const MatrixRef<T>& c, bool from_identity) {
+void apply_in_blocks(Lane& lane, Index width, Side side, Op op, const ConstMatrixRef<T>& factors,
+                     std::span<const T> tau, const MatrixRef<T>& c, bool from_identity) {
   const bool left = side == Side::left;
   const Index count = std::ssize(tau);
-  const Tuning& tuning = c.grid().tuning();
-  // Making t costs as much as applying the block to half as many vectors as it is wide.
-  const Index width = std::min({round_up((left ? c.cols() : c.rows()) / 2 + 1, 8),
-                                tuning.qr_panel(count), tuning.widest_panel});
   const Axis& reflected = left ? c.row_axis() : c.col_axis();
-  const Call call(c.grid(), reflected.largest_local_size() * width * Index{sizeof(T)});
-  Lane& lane = call.lane();
-
   if (from_identity) set_to_identity(lane, c, {count, c.cols()});
   const Index blocks = c.empty() ? 0 : ceil_div(count, width);
   for (Index turn = 0; turn < blocks; ++turn) {
@@ -65,6 +58,58 @@ void apply_reflectors(Side side, Op op, const ConstMatrixRef<T>& factors, std::s
     const View<T> t = block_factor(lane, v, tau.subspan(first, columns.size()));
     reflect(lane, side, op, v, t,
             left ? c.block(rows, {from_identity ? first : 0, c.cols()}) : c.col_block(rows));
+  }
+}
+
+/// For a few columns, which visit each process column's reflectors instead of fetching them.
+template <Scalar T>
+void apply_by_visits(Lane& lane, Index width, Op op, const ConstMatrixRef<T>& factors,
+                     std::span<const T> tau, const MatrixRef<T>& c) {
+  const Axis homes = factors.col_axis().sub({0, std::ssize(tau)});
+  std::vector<Range> blocks;
+  for (Index first = 0; first < homes.size(); first = blocks.back().end) {
+    blocks.push_back({first, homes.block_end(first)});
+  }
+  if (op == Op::none) std::reverse(blocks.begin(), blocks.end());
+
+  const MatrixRef<T> own =
+      temporary<T>(lane, c.grid(), factors.row_axis(), Axis::replicated(c.cols()));
+  MatrixRef<T> visitor = c;
+  for (const Range block : blocks) {
+    const Axis there = homes.all_on(homes.owner(block.begin), c.cols());
+    const MatrixRef<T> moved(c.grid(), own.row_axis(), there,
+                             own.local().col_block({0, there.local_size()}));
+    transfer(lane, visitor, moved);
+    visitor = moved;
+    if (there.local_size() == 0) continue;
+    const Range rows{block.begin, factors.rows()};
+    const ConstMatrixRef<T> v = factors.block(rows, block);
+    apply_in_blocks<T>(lane, width, Side::left, op,
+                       {c.grid(), v.row_axis(), Axis::replicated(block.size()), v.local()},
+                       tau.subspan(block.begin, block.size()), own.row_block(rows), false);
+  }
+  transfer(lane, visitor, c);
+}
+
+template <Scalar T>
+void apply_reflectors(Side side, Op op, const ConstMatrixRef<T>& factors, std::span<const T> tau,
+                      const MatrixRef<T>& c, bool from_identity) {
+  const bool left = side == Side::left;
+  const Tuning& tuning = c.grid().tuning();
+  // Making t costs as much as applying the block to half as many vectors as it is wide.
+  const Index width = std::min({round_up((left ? c.cols() : c.rows()) / 2 + 1, 8),
+                                tuning.qr_panel(std::ssize(tau)), tuning.widest_panel});
+  const Axis& homes = factors.col_axis();
+  const bool visits = left && !from_identity && homes.processes() > 1 && !tau.empty() &&
+                      !c.empty() && c.col_axis().has_one_owner() && 2 * c.cols() <= homes.block() &&
+                      c.cols() <= tuning.widest_panel;
+  const Axis& reflected = visits ? factors.row_axis() : left ? c.row_axis() : c.col_axis();
+  const Index held = width + (visits ? c.cols() : 0);
+  const Call call(c.grid(), reflected.largest_local_size() * held * Index{sizeof(T)});
+  if (visits) {
+    apply_by_visits(call.lane(), width, op, factors, tau, c);
+  } else {
+    apply_in_blocks(call.lane(), width, side, op, factors, tau, c, from_identity);
   }
   call.finish();
 }
