@@ -44,7 +44,7 @@ LeftTiles<Real<T>> pack_left(T alpha, Op op, View<const T> a, T* packed) {
       for (Index row = 0; row < whole; row += height) {
         const View<T> tile = tile_at(row);
         for (Index p = first; p < last; ++p) {
-          __builtin_prefetch(&a(row, p) + 8 * a.ld());
+          prefetch_far(&a(row, p) + 8 * a.ld());
           unrolled<tile_vectors>([&](int v) MESHLA_SIMD_LAMBDA {
             put(S::load(&a(row + v * S::width, p)), &tile(v * S::width, p));
           });
@@ -91,7 +91,7 @@ void pack_right(Op op, View<const T> b, Real<T>* packed) {
       const auto* HWY_RESTRICT const from = reinterpret_cast<const Real<T>*>(b.column(first));
       Real<T>* HWY_RESTRICT const to = packed + first * depth * parts;
       for (Index p = 0; p < depth * parts; ++p) {
-        __builtin_prefetch(from + (tile_cols + p % 8) * ld + p);
+        prefetch_far(from + (tile_cols + p % 8) * ld + p);
         for (Index j = 0; j < count; ++j) to[p * tile_cols + j] = from[p + j * ld];
       }
     });

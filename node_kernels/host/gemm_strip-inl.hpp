@@ -54,16 +54,16 @@ struct StripProduct {
   Index ldc;
 };
 
-/// sum + x y. With no register to spare, the compiler's own choice of instruction moves the sums
+/// sum + x y. The compiler's own choice of instruction moves the sums
 /// from one to another, which costs 3%.
 template <class R, class Vec>
 HWY_INLINE Vec accumulate(Vec sum, Vec x, Vec y) {
-#if HWY_TARGET == HWY_AVX2
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
   auto raw = sum.raw;
   if constexpr (sizeof(R) == 8) {
-    asm volatile("vfmadd231pd %2, %1, %0" : "+x"(raw) : "x"(x.raw), "x"(y.raw));
+    asm volatile("vfmadd231pd %2, %1, %0" : "+v"(raw) : "v"(x.raw), "v"(y.raw));
   } else {
-    asm volatile("vfmadd231ps %2, %1, %0" : "+x"(raw) : "x"(x.raw), "x"(y.raw));
+    asm volatile("vfmadd231ps %2, %1, %0" : "+v"(raw) : "v"(x.raw), "v"(y.raw));
   }
   return Vec{raw};
 #else
@@ -94,13 +94,15 @@ HWY_NOINLINE void multiply_strip(const StripProduct<R>& strip) {
     R* const c = strip.c + tile * tile_rows<R>;
 
     typename S::Vec sums[Cols][Vectors];
-    unrolled<Cols>([&](int j) MESHLA_SIMD_LAMBDA {
-      unrolled<Vectors>([&](int v) MESHLA_SIMD_LAMBDA { sums[j][v] = S::zero(); });
-      // The tile below this one: a shallow product is over before a miss would be.
+    unrolled<Cols * Vectors>(
+        [&](int e) MESHLA_SIMD_LAMBDA { sums[e / Vectors][e % Vectors] = S::zero(); });
+    // The next tile, which may start the next strip: a shallow product is over before a miss is.
+    const R* const next = tile + 1 < strip.tiles ? c + Vectors * S::width : strip.c + Cols * ldc;
+    const auto prefetch_next = [&](const R* column) MESHLA_SIMD_LAMBDA {
       unrolled<ceil_div(Vectors * S::width, line)>([&](int l) MESHLA_SIMD_LAMBDA {
-        __builtin_prefetch(c + j * ldc + (Vectors * S::width - 1) + l * line);
+        __builtin_prefetch(column + std::min<Index>((l + 1) * line, Vectors * S::width) - 1);
       });
-    });
+    };
 
     const auto step = [&](int p) MESHLA_SIMD_LAMBDA {
       typename S::Vec x[Vectors];
@@ -120,18 +122,31 @@ HWY_NOINLINE void multiply_strip(const StripProduct<R>& strip) {
       asm("" : "+r"(a), "+r"(b));
     };
     Index left = strip.depth;
+    if (!constant_steps || left < Cols * unrolled_steps) {
+      unrolled<Cols>([&](int j) MESHLA_SIMD_LAMBDA { prefetch_next(next + j * ldc); });
+    } else {
+      // Spread out, or they would take all the buffers that misses on a need too.
+#pragma GCC unroll 1
+      for (const R* column = next; column != next + Cols * ldc; column += ldc) {
+        prefetch_next(column);
+        prefetch_far(ahead);
+        unrolled<unrolled_steps>(step);
+        advance(unrolled_steps);
+        ahead += unrolled_steps;
+      }
+      left -= Cols * unrolled_steps;
+    }
     if constexpr (constant_steps) {
       for (; left >= unrolled_steps; left -= unrolled_steps, ahead += unrolled_steps) {
-        __builtin_prefetch(ahead, 0, 2);
+        prefetch_far(ahead);
         unrolled<unrolled_steps>(step);
         advance(unrolled_steps);
       }
     }
     for (; left > 0; --left) {
       if (a_in_place) {
-        unrolled<ceil_div(Vectors * S::width, line)>([&](int l) MESHLA_SIMD_LAMBDA {
-          __builtin_prefetch(a + 2 * tile_rows<R> + l * line, 0, 2);
-        });
+        unrolled<ceil_div(Vectors * S::width, line)>(
+            [&](int l) MESHLA_SIMD_LAMBDA { prefetch_far(a + 2 * tile_rows<R> + l * line); });
       }
       step(0);
       advance(1);

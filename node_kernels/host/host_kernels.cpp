@@ -35,7 +35,7 @@ void copy_runs_in_columns(const T* from, Index from_ld, std::span<const Run> row
         std::copy_n(source, run.length, target);
         continue;
       }
-      __builtin_prefetch(from_ld > to_ld ? source + Cols * from_ld : target + Cols * to_ld);
+      prefetch_far(from_ld > to_ld ? source + Cols * from_ld : target + Cols * to_ld);
       *target = *source;
     }
   }
@@ -61,7 +61,10 @@ void swap_in_columns(Pivots pivots, Direction direction, T* first, Index ld) {
   for (Index turn = 0; turn < pivots.count; ++turn, row += step) {
     T* const other = first + (pivots.rows[row] - pivots.origin);
     for (int j = 0; j < Cols; ++j) {
-      if constexpr (Prefetch) __builtin_prefetch(other + (Cols + j) * ld);
+      if constexpr (Prefetch) {
+        prefetch_far(other + (Cols + j) * ld);
+        if (turn % 8 == 0) prefetch_far(first + row + (Cols + j) * ld);
+      }
       swap_entries(first + row + j * ld, other + j * ld);
     }
   }
@@ -94,7 +97,7 @@ void permute(Pivots pivots, Direction direction, View<T> a, const PackingSpace& 
     };
     Index i = 0;
     for (; i + line <= a.rows(); i += line) {
-      __builtin_prefetch(column + a.ld() + i, 0, 2);
+      prefetch_far(column + a.ld() + i);
       for (Index k = 0; k < line; ++k) move(i + k);
     }
     for (; i < a.rows(); ++i) move(i);

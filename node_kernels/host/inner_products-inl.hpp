@@ -42,7 +42,7 @@ HWY_NOINLINE void inner_product_tile(Op op, View<const T> a, View<const T> b, Ra
     sums[e / Width][e % Width] = {S::zero(), S::zero()};
   });
   S::for_each(rows, [&](Index p, auto at) MESHLA_SIMD_LAMBDA {
-    __builtin_prefetch(ahead + p, 0, 2);
+    prefetch_far(ahead + p);
     typename S::Vec x[Height];
     unrolled<Height>([&](int i) MESHLA_SIMD_LAMBDA { x[i] = at.load(a.column(i) + p); });
     unrolled<Width>([&](int j) MESHLA_SIMD_LAMBDA {

@@ -18,6 +18,11 @@ struct PackingSpace {
   std::span<std::byte> right;
 };
 
+/// Into the second-level cache, which can wait for more lines at once than the first.
+[[gnu::always_inline]] inline void prefetch_far(const void* address) {
+  __builtin_prefetch(address, 0, 2);
+}
+
 /// The widest blocks that the leaves below take.
 inline constexpr Index triangular_leaf_width = 64;
 inline constexpr Index cholesky_leaf_width = 64;

@@ -61,7 +61,7 @@ HWY_INLINE void finish_columns(const UpperTriangle<T>& u, Index j, T* band, Inde
       const T* const entries = band + (j + c) * step + v * S::width;
       x[c][v] = S::load(entries);
       // The next band: there are more columns than a hardware prefetcher follows.
-      __builtin_prefetch(entries + Vectors * S::width, 0, 2);
+      prefetch_far(entries + Vectors * S::width);
     });
   });
   if constexpr (Solve) include_earlier_columns();

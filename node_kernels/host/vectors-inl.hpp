@@ -53,7 +53,7 @@ void subtract_columns(Input<T> a, const T* u, T* y, Range rows) {
         auto sum = at.load(y + i);
         unrolled<n>([&](int j) MESHLA_SIMD_LAMBDA {
           // A hardware prefetcher would start anew in each column.
-          __builtin_prefetch(columns[j] + i + ahead, 0, 2);
+          prefetch_far(columns[j] + i + ahead);
           sum = factors[j].subtract_from(sum, at.load(columns[j] + i));
         });
         at.store(sum, y + i);
