@@ -139,22 +139,25 @@ template <Scalar T>
 void Operations<T>::local_gemm(T alpha, Op op_a, View<const T> a, Op op_b, View<const T> b, T beta,
                                View<T> c, const Mask& mask) {
   if (c.empty()) return;
-  // Cutting the longer side repeats the least packing. A chunk is about a millisecond of work.
+  // Cutting the longer side repeats the least packing. A chunk is a few milliseconds of work. Its
+  // shape can decide the order of a kernel's sums, so it must not depend on when a message arrives.
   const Range all{0, op_cols(op_a, a)};
   const bool by_rows = op_a == Op::none || c.rows() > c.cols();
   const Index length = by_rows ? c.rows() : c.cols();
   const Index work_per_line = std::max<Index>(1, all.size() * (by_rows ? c.cols() : c.rows()));
-  const Index chunk = round_up(std::max<Index>(384, (Index{1} << 25) / work_per_line), 48);
+  const Index chunks =
+      lane_.background == nullptr
+          ? 1
+          : ceil_div(length, std::max<Index>(960, (Index{1} << 25) / work_per_line));
 
-  for (Range part; part.end < length;) {
-    const bool pending = lane_.background != nullptr && !lane_.background->test();
-    part = {part.end, pending ? std::min(length, part.end + chunk) : length};
+  for_each_piece({0, length}, round_up(ceil_div(length, chunks), 48), [&](Range part) {
+    if (lane_.background != nullptr) lane_.background->test();
     const Range rows = by_rows ? part : Range{0, c.rows()};
     const Range cols = by_rows ? Range{0, c.cols()} : part;
     lane_.kernels<T>().gemm(alpha, op_a, op_block(op_a, a, rows, all), op_b,
                             op_block(op_b, b, all, cols), beta, c.block(rows, cols),
                             mask.from(rows.begin, cols.begin));
-  }
+  });
 }
 
 #define MESHLA_INSTANTIATE(T)                                                                  \
