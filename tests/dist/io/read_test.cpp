@@ -132,6 +132,32 @@ TEST_F(Read, TheEarliestBadLineIsNamedWhicheverRankParsesIt) {
   }
 }
 
+TEST_F(Read, AFaultInALongFileHasItsLineWhereverTheRanksSplitIt) {
+  for (int good = 200; good < 260; good += 7) {
+    const std::string start =
+        mtx("array real general", "20 20\n" + repeated("1\n% a comment\r\n", good));
+    const int line = 3 + 2 * good;
+    expect_refused(
+        start, fmt::format("line {}: too few entries: the file ends after {} of", line - 1, good));
+    expect_refused(start + repeated("1\n", 401 - good),
+                   fmt::format("line {}: too many entries", line + 400 - good));
+    expect_refused(start + std::string(300'000, '1'),
+                   fmt::format("line {}: the line is longer", line));
+  }
+}
+
+TEST_F(Read, OnlyRankZerosFileCounts) {
+  const auto file_of = [&](const std::string& value) {
+    return dir.write(value + ".mtx",
+                     mtx("array real general", "50 1\n" + repeated(value + "\n", 50)));
+  };
+  const std::string ones = file_of("1");
+  for (const std::string& elsewhere : {file_of("2"), dir.file("absent.mtx")}) {
+    EXPECT_EQ(gather(read_matrix<double>(grid, grid.rank() == 0 ? ones : elsewhere)),
+              std::vector<double>(50, 1));
+  }
+}
+
 TEST_F(Read, ACutGzipStreamNamesTheLine) {
   const std::string start = formats::gzip(general("2 2 3\n1 1 1\n"));
   expect_refused(start + formats::gzip("2 1 1\n2 2 1\n").substr(0, 11),
