@@ -6,6 +6,8 @@
 #include <bit>
 #include <utility>
 
+#include "dist/sleeping_barrier.hpp"
+
 namespace meshla::cli {
 namespace {
 
@@ -23,6 +25,10 @@ std::size_t printable_length(std::string_view text) {
 }
 
 }  // namespace
+
+bool all_ranks_failed(MPI_Comm comm) {
+  return sleep_until_all_arrive(comm, std::chrono::seconds(2));
+}
 
 std::string printable(std::string_view text) {
   std::string shown;

@@ -64,6 +64,10 @@ class Context {
   std::optional<ProgressLine> progress_;
 };
 
+/// Whether all ranks of `comm` call this within seconds, as they do after an error that they agreed
+/// on. If not, the others are waiting for this rank, and only an abort can end the job.
+bool all_ranks_failed(MPI_Comm comm);
+
 /// `text` with control characters and invalid UTF-8 as \xNN, so that it cannot steer a terminal.
 std::string printable(std::string_view text);
 

@@ -25,10 +25,10 @@ void report_failure(MPI_Comm comm, bool json, const std::string& message) {
 }
 
 // The other ranks know nothing of this failure, and may be waiting for this one.
-ExitCode abort_job(bool json, const std::string& message) {
+ExitCode abort_job(bool json, const std::string& message, ExitCode code = ExitCode::resource) {
   report_failure(MPI_COMM_SELF, json, message);
-  MPI_Abort(MPI_COMM_WORLD, static_cast<int>(ExitCode::resource));
-  return ExitCode::resource;
+  MPI_Abort(MPI_COMM_WORLD, static_cast<int>(code));
+  return code;
 }
 
 void show_usage(Context& context) {
@@ -66,8 +66,10 @@ ExitCode run_and_report(std::span<const std::string> arguments) {
   try {
     return run(arguments);
   } catch (const Error& error) {
+    const ExitCode code = exit_code(error.kind());
+    if (!all_ranks_failed(MPI_COMM_WORLD)) return abort_job(json, error.what(), code);
     report_failure(MPI_COMM_WORLD, json, error.what());
-    return exit_code(error.kind());
+    return code;
   } catch (const std::bad_alloc&) {
     return abort_job(json, "out of memory");
   } catch (const std::exception& error) {
@@ -81,6 +83,10 @@ ExitCode run_and_report(std::span<const std::string> arguments) {
 int main(int argc, char** argv) {
   // Without mpirun, Open MPI would start a daemon that only MPI_Comm_spawn has a use for.
   setenv("OMPI_MCA_ess_singleton_isolated", "1", /*overwrite=*/0);
+  // Its default tree has the same ranks pass on every broadcast, whichever the root. This one
+  // turns.
+  setenv("OMPI_MCA_coll_libnbc_ibcast_algorithm", "knomial", /*overwrite=*/0);
+  setenv("OMPI_MCA_coll_libnbc_ibcast_knomial_radix", "2", /*overwrite=*/0);
   int provided = 0;
   MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
   const auto code = meshla::cli::run_and_report(std::vector<std::string>(argv + 1, argv + argc));

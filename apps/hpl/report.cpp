@@ -1,14 +1,12 @@
 #include "apps/hpl/report.hpp"
 
 #include <array>
-#include <cerrno>
 #include <cmath>
 #include <ctime>
-#include <system_error>
 #include <utility>
 
 #include "apps/cli/modelled.hpp"
-#include "src/fail.hpp"
+#include "dist/io/naming.hpp"
 
 namespace meshla::hpl {
 namespace {
@@ -158,17 +156,12 @@ cli::Record as_record(const Result& result, const std::string& label, const std:
   return record;
 }
 
-void require_written(const std::ofstream& file, const std::string& path, Error::Kind kind) {
-  if (!file) fail(kind, "{:?}: cannot write: {}", path, std::generic_category().message(errno));
-}
-
 }  // namespace
 
 Report::Report(cli::Context& context, const Input& input, std::string backend, bool mixed_precision)
     : context_(context), input_(input), backend_(std::move(backend)) {
   if (input_.device == Device::file) {
-    file_.open(input_.output_file);
-    require_written(file_, input_.output_file, Error::Kind::input);
+    io::naming(input_.output_file, [&] { file_.emplace(input_.output_file); });
   }
   write(banner(backend_) + (mixed_precision ? not_hpl : "") + parameters(input_) +
         (input_.is_checked() ? check_rules(input_.threshold) : ""));
@@ -196,6 +189,8 @@ void Report::add(const Result& result, std::string_view variant) {
   } else {
     ++passed_;
   }
+  // A job that ends early leaves no file, so its log keeps the results.
+  if (file_) context_.note(record.to_json());
   write(text);
   context_.print(record);
 }
@@ -213,13 +208,11 @@ void Report::write_summary() {
                     passed_ + failed_ + skipped_) +
         completed + count(skipped_, "skipped because of illegal input values.") + rule('-') +
         "\nEnd of Tests.\n" + rule('='));
+  if (file_) io::naming(input_.output_file, [&] { file_->commit(); });
 }
 
 void Report::write(const std::string& text) {
-  if (input_.device == Device::file) {
-    file_ << text << std::flush;
-    return require_written(file_, input_.output_file, Error::Kind::resource);
-  }
+  if (file_) return io::naming(input_.output_file, [&] { file_->write(text); });
   const bool to_output = input_.device == Device::standard_output;
   if (text.empty() || (to_output && context_.flags().json)) return;
   context_.write(to_output ? stdout : stderr, text.substr(0, text.size() - 1));

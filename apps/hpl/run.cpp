@@ -105,6 +105,7 @@ class Run {
     try {
       if (member) work(Grid(ranks.handle(), options));
     } catch (const Error&) {
+      if (!cli::all_ranks_failed(ranks.handle())) throw;
       failure = std::current_exception();
     }
     sleep_until_all_arrive(job_.handle());

@@ -5,10 +5,12 @@
 #include <mpi.h>
 
 #include <cstdlib>
-#include <fstream>
 #include <map>
 #include <mutex>
 #include <string>
+#include <utility>
+
+#include "src/formats/file.hpp"
 
 namespace meshla::scalapack {
 namespace {
@@ -32,15 +34,19 @@ class Statistics {
 
   ~Statistics() {
     if (path_.empty()) return;
-    std::ofstream file(path_);
-    const char* separator = "{";
-    for (const auto& [routine, counts] : counts_) {
-      file << separator << '"' << routine << R"(": {"native": )" << std::to_string(counts.native)
-           << R"(, "forwarded": )" << std::to_string(counts.forwarded) << '}';
-      separator = ",\n ";
+    try {
+      formats::OutputFile file(path_);
+      file.write("{");
+      for (const char* separator = ""; const auto& [routine, counts] : counts_) {
+        file.write(fmt::format(R"({}"{}": {{"native": {}, "forwarded": {}}})",
+                               std::exchange(separator, ",\n "), routine, counts.native,
+                               counts.forwarded));
+      }
+      file.write("}\n");
+      file.commit();
+    } catch (const std::exception& error) {
+      std::fprintf(stderr, "meshla: the file that MESHLA_STATS names: %s\n", error.what());
     }
-    if (!(file << "}\n").flush())
-      std::fputs("meshla: cannot write the file that MESHLA_STATS names\n", stderr);
   }
 
  private:

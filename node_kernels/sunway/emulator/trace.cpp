@@ -1,10 +1,11 @@
 #include "node_kernels/sunway/emulator/trace.hpp"
 
-#include <cerrno>
 #include <cmath>
-#include <cstring>
+#include <exception>
+#include <utility>
 
 #include "src/fail.hpp"
+#include "src/log.hpp"
 
 namespace meshla::sunway {
 namespace {
@@ -20,21 +21,31 @@ std::string json_text(std::string_view text) {
 
 }  // namespace
 
-Trace::Trace(const std::string& path, double clock_ghz)
-    : path_(path), file_(path), clock_ghz_(clock_ghz) {
-  require(file_.is_open(), "{}: cannot write the trace: {}", path, std::strerror(errno));
-  file_ << R"({"displayTimeUnit":"ns","traceEvents":[)" << '\n'
-        << R"json({"ph":"M","pid":1,"name":"process_name","args":{"name":"Mesh (modelled)"}})json";
+Trace::Trace(const std::string& path, double clock_ghz) : path_(path), clock_ghz_(clock_ghz) {
+  unwritten_ =
+      R"({"displayTimeUnit":"ns","traceEvents":[)"
+      "\n"
+      R"json({"ph":"M","pid":1,"name":"process_name","args":{"name":"Mesh (modelled)"}})json";
   constexpr std::array suffixes{"", " DMA", " RMA"};
   for (int track = -1; track < tracks; ++track) {
-    file_ << ",\n"
-          << fmt::format(
-                 R"({{"ph":"M","pid":1,"tid":{},"name":"thread_name","args":{{"name":"{}"}}}})",
-                 track + 2,
-                 track < 0 ? "Launches"
-                           : fmt::format("CPE {:02}{}", track / 3, suffixes[track % 3]));
+    unwritten_ +=
+        ",\n" +
+        fmt::format(
+            R"({{"ph":"M","pid":1,"tid":{},"name":"thread_name","args":{{"name":"{}"}}}})",
+            track + 2,
+            track < 0 ? "Launches" : fmt::format("CPE {:02}{}", track / 3, suffixes[track % 3]));
   }
-  close_list();
+  flush();
+}
+
+Trace::~Trace() {
+  if (failed_ || std::uncaught_exceptions() > 0) return;
+  try {
+    file_->write(unwritten_ + "]}");
+    file_->commit();
+  } catch (const std::exception& error) {
+    logger().error("{:?}: {}", path_, error.what());
+  }
 }
 
 void Trace::add(int cpe, Track track, const char* name, double begin, double end) {
@@ -53,22 +64,24 @@ void Trace::end_launch(std::string_view name, double cycles, double overhead_mic
   const double end = launch_start_ + cycles / clock_ghz_ + 1000 * overhead_microseconds;
   write_slice(1, json_text(name), static_cast<Index>(launch_start_), static_cast<Index>(end));
   launch_start_ = end;
-  close_list();
+  flush();
 }
 
 void Trace::write_slice(int thread, std::string_view name, Index begin, Index end) {
   ++slices_;
-  file_ << ",\n"
-        << fmt::format(R"({{"ph":"X","pid":1,"tid":{},"name":"{}","ts":{:.3f},"dur":{:.3f}}})",
-                       thread, name, begin / 1e3, (end - begin) / 1e3);
+  unwritten_ +=
+      ",\n" + fmt::format(R"({{"ph":"X","pid":1,"tid":{},"name":"{}","ts":{:.3f},"dur":{:.3f}}})",
+                          thread, name, begin / 1e3, (end - begin) / 1e3);
 }
 
-/// The next slice overwrites the closing brackets.
-void Trace::close_list() {
-  file_ << "]}" << std::flush;
-  file_.seekp(-2, std::ios::cur);
-  if (!file_) {
-    fail(Error::Kind::resource, "{}: cannot write the trace: {}", path_, std::strerror(errno));
+void Trace::flush() {
+  const std::string text = std::exchange(unwritten_, {});
+  try {
+    if (!file_) file_.emplace(path_);
+    file_->write(text);
+  } catch (const Error& error) {
+    failed_ = true;
+    fail(error.kind(), "{:?}: {}", path_, error.what());
   }
 }
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs COMMAND until one of its processes has written to a file in FOLDER, and then sends SIGNAL to
-# the launcher, to that writer, or to another rank. Exits as the command does.
-# Usage: fault.sh SIGNAL launcher|writer|other FOLDER COMMAND...
+# the launcher, or to the first or last rank. Exits as the command does.
+# Usage: fault.sh SIGNAL launcher|first|last FOLDER COMMAND...
 set -u
 signal=$1 victim=$2 folder=$3
 shift 3
@@ -21,6 +21,6 @@ while [[ -z $writer ]] && kill -0 "$launcher"; do
   done
 done
 # shellcheck disable=SC2034
-other=$(pgrep -P "$launcher" | grep -vx "$writer" | head -1)
+first=$(pgrep -o -P "$launcher") last=$(pgrep -n -P "$launcher")
 kill "-$signal" "${!victim}"
 wait "$launcher"

@@ -187,7 +187,7 @@ TEST_F(Hpl, RefusesBadInputAndOutputFiles) {
   expect_refusal(run({{6, "1e4"}}, {.ranks = 2}), 2, R"("HPL.dat": line 6)");
   expect_refusal(run({{3, "./HPL.dat"}, {4, "8"}}), 2, "would overwrite");
   expect_refusal(run({{3, "nowhere/HPL.out"}, {4, "8"}}), 2, "No such file");
-  expect_refusal(run({{3, "/dev/full"}, {4, "8"}}), 3, "No space left");
+  expect_refusal(run({{3, "/dev/full"}, {4, "8"}}), 2, "not a regular file");
 }
 
 TEST_F(Hpl, SuggestsTheLargestOrderWithinMemoryAndTime) {
