@@ -1,118 +1,173 @@
 #include "dist/blas/operations.hpp"
-#include "dist/call.hpp"
 #include "dist/diagonal.hpp"
+#include "dist/factor/schedule.hpp"
 #include "meshla/factor.hpp"
 #include "node_kernels/common/recursive.hpp"
 
 namespace meshla {
 namespace {
 
-/// A triangle cut in two: at a block's edge if it has several, so that the halves need few
-/// messages.
+using Reach = Course::Reach;
+
 template <Scalar T>
-struct Split {
-  MatrixRef<T> head;
-  MatrixRef<T> coupling;
-  MatrixRef<T> tail;
-
-  Split(Uplo uplo, const MatrixRef<T>& a, recursive::Halves halves)
-      : head(a.block(halves.head, halves.head)),
-        coupling(uplo == Uplo::lower ? a.block(halves.tail, halves.head)
-                                     : a.block(halves.head, halves.tail)),
-        tail(a.block(halves.tail, halves.tail)) {}
-
-  /// Nothing if `a` is small enough for a leaf.
-  static std::optional<Split> of(Uplo uplo, const MatrixRef<T>& a) {
-    const Tuning& tuning = a.grid().tuning();
-    const Index leaf =
-        std::min(tuning.keep_distributed ? 2 : tuning.gathered_leaf, tuning.widest_panel);
-    const Index block = std::min(a.row_axis().block(), a.col_axis().block());
-    if (a.rows() <= leaf) return std::nullopt;
-    return Split(uplo, a, recursive::halve(a.rows(), a.rows() > block ? block : leaf));
-  }
-};
-
-/// Runs change(triangle, spare), where spare is as large and all zeros, on the first rank of `a`.
-template <Scalar T, class Change>
-void on_one_rank(Lane& lane, const MatrixRef<T>& a, Change change) {
-  const Temporaries temporaries(lane);
-  change_aligned(lane, a, at_start_of(a.row_axis(), a.rows()), at_start_of(a.col_axis(), a.cols()),
-                 [&](View<T> whole) {
-                   if (whole.empty()) return;
-                   const View<T> spare = lane.scratch.take<T>(whole.rows(), whole.cols());
-                   lane.kernels<T>().fill(0, spare, {});
-                   change(whole, spare);
-                 });
+std::vector<Step> steps_over(const MatrixRef<T>& a, Index order) {
+  const Tuning& tuning = a.grid().tuning();
+  const Index least = a.row_axis().processes() > 1 ? tuning.least_shared_panel : 1;
+  return plan_steps(tuning, a.col_axis(), a.cols(), std::max(least, tuning.block(order)));
 }
 
 template <Scalar T>
-void invert(Lane& lane, Triangle triangle, const MatrixRef<T>& a) {
+StepPlan<T> plan_inverse(Uplo uplo, const MatrixRef<T>& a) {
+  const Course course = uplo == Uplo::upper ? Course{Direction::forward, Reach::diagonal_up}
+                                            : Course{Direction::backward, Reach::diagonal_down};
+  return {"inverse", a, Op::none, steps_over(a, a.rows()), 0, course};
+}
+
+/// Solves X A = I in place, which keeps the left residual small, as LAPACK does. A step finishes
+/// its columns of X, and trades its rows of A for what they take from the later columns.
+template <Scalar T>
+void invert(const StepPlan<T>& plan, Triangle triangle) {
   const bool lower = triangle.uplo == Uplo::lower;
-  Kernels<T>& kernels = lane.kernels<T>();
-  const auto split = Split<T>::of(triangle.uplo, a);
-  if (!split) {
-    const Mask strictly = lower ? Mask::strictly_lower() : Mask::strictly_upper();
-    return on_one_rank(lane, a, [&](View<T> whole, View<T> inverse) {
+  const Mask strictly = lower ? Mask::strictly_lower() : Mask::strictly_upper();
+  const Mask written =
+      triangle.diagonal == Diagonal::unit ? strictly : Mask::triangle(triangle.uplo);
+  // The diagonal block and the rest, of a matrix that has the rows of a panel.
+  const auto split = [&](const MatrixRef<T>& a, Index width) {
+    const Index cut = lower ? width : a.rows() - width;
+    const MatrixRef<T> top = a.row_block({0, cut});
+    const MatrixRef<T> bottom = a.row_block({cut, a.rows()});
+    return lower ? std::pair(top, bottom) : std::pair(bottom, top);
+  };
+
+  const auto finish_columns = [&](Lane& lane, const Panel<T>& x) {
+    Kernels<T>& kernels = lane.kernels<T>();
+    const Axis& width = x.entries().col_axis();
+    const auto parts = split(x.entries(), x.width());
+    change_aligned(lane, parts.first, width, width, [&](View<T> diagonal) {
+      kernels.trsm(Side::right, triangle, diagonal, parts.second.local());
+      const View<T> inverse = lane.scratch.take<T>(x.width(), x.width());
+      kernels.fill(0, inverse, {});
       kernels.fill(1, inverse, Mask::diagonal());
-      kernels.trsm(Side::right, triangle, whole, inverse);
-      kernels.copy(Op::none, inverse, whole,
-                   triangle.diagonal == Diagonal::unit ? strictly : Mask::triangle(triangle.uplo));
+      kernels.trsm(Side::right, triangle, diagonal, inverse);
+      kernels.copy(Op::none, inverse, diagonal, written);
     });
-  }
-  // Multiplying by the inverse on the left and solving on the right keeps the left residual small.
-  Operations<T> operations(lane);
-  const MatrixRef<T>& on_left = lower ? split->tail : split->head;
-  const MatrixRef<T>& on_right = lower ? split->head : split->tail;
-  invert(lane, triangle, on_left);
-  operations.trmm(Side::left, triangle, on_left, split->coupling);
-  operations.trsm(Side::right, triangle, on_right, split->coupling);
-  kernels.add(0, split->coupling.local(), -1, split->coupling.local(), {});
-  invert(lane, triangle, on_right);
+  };
+  const auto update = [&](Lane& lane, const Panel<T>& x, Range columns) {
+    const Axis& width = x.entries().col_axis();
+    const auto parts = split(x.entries(), x.width());
+    const auto targets =
+        split(plan.a.block(plan.course.rows_of(x.range(), plan.a.rows()), columns), x.width());
+    const View<T> diagonal = aligned(lane, parts.first, width, width).local();
+    change_aligned(lane, targets.first, width, targets.first.col_axis(), [&](View<T> rows) {
+      Operations<T>(lane).local_gemm(-1, Op::none, parts.second.local(), Op::none, rows, 1,
+                                     targets.second.local(), {});
+      lane.kernels<T>().add(0, rows, -1, rows, {});
+      lane.kernels<T>().trmm(Side::left, triangle, diagonal, rows);
+    });
+  };
+  run_with_lookahead<T>(plan, {.factor = finish_columns, .update = update});
 }
 
 /// Turns a triangle L into that triangle of L^H L, or U into U U^H.
 template <Scalar T>
-void multiply_with_adjoint(Lane& lane, Uplo uplo, const MatrixRef<T>& a) {
+void multiply_with_adjoint(Lane& lane, Uplo uplo, const MatrixRef<T>& a, Index leaf) {
   const bool lower = uplo == Uplo::lower;
   const Op first = lower ? Op::adjoint : Op::none;
   const Op second = lower ? Op::none : Op::adjoint;
   const Mask triangle = Mask::triangle(uplo);
-  const auto split = Split<T>::of(uplo, a);
-  if (!split) {
-    return on_one_rank(lane, a, [&](View<T> whole, View<T> factor) {
-      lane.kernels<T>().copy(Op::none, whole, factor, triangle);
-      lane.kernels<T>().gemm(1, first, factor, second, factor, 0, whole, triangle);
-    });
+  if (a.rows() <= leaf) {
+    const Temporaries temporaries(lane);
+    change_aligned(lane, a, at_start_of(a.row_axis(), a.rows()),
+                   at_start_of(a.col_axis(), a.cols()), [&](View<T> whole) {
+                     if (whole.empty()) return;
+                     const View<T> factor = lane.scratch.take<T>(whole.rows(), whole.cols());
+                     lane.kernels<T>().fill(0, factor, {});
+                     lane.kernels<T>().copy(Op::none, whole, factor, triangle);
+                     lane.kernels<T>().gemm(1, first, factor, second, factor, 0, whole, triangle);
+                   });
+    return;
   }
+  // At a block's edge if there are several, so that the halves need few messages.
+  const Index block = std::min(a.row_axis().block(), a.col_axis().block());
+  const auto [head, tail] = recursive::halve(a.rows(), a.rows() > block ? block : leaf);
+  const MatrixRef<T> coupling = lower ? a.block(tail, head) : a.block(head, tail);
   Operations<T> operations(lane);
-  multiply_with_adjoint(lane, uplo, split->head);
-  operations.gemm(1, first, split->coupling, second, split->coupling, 1, split->head, triangle);
-  operations.trmm(lower ? Side::left : Side::right, {uplo, Op::adjoint}, split->tail,
-                  split->coupling);
-  multiply_with_adjoint(lane, uplo, split->tail);
+  multiply_with_adjoint(lane, uplo, a.block(head, head), leaf);
+  operations.gemm(1, first, coupling, second, coupling, 1, a.block(head, head), triangle);
+  operations.trmm(lower ? Side::left : Side::right, {uplo, Op::adjoint}, a.block(tail, tail),
+                  coupling);
+  multiply_with_adjoint(lane, uplo, a.block(tail, tail), leaf);
 }
 
-/// Solves x L = inverse(U) from the last columns to the first. Each panel of L moves out before x
-/// takes its place.
+/// Solves X L = inverse(U), where both of those lie in `a`, from the last columns to the first.
+/// Each slab of L moves out before X takes its place.
 template <Scalar T>
-void solve_with_own_l(Lane& lane, const MatrixRef<T>& a, Index width) {
-  const Index n = a.rows();
-  Operations<T> operations(lane);
-  for (Index first = (n - 1) / width * width; first >= 0; first -= width) {
-    const Range columns{first, std::min(n, first + width)};
-    const Range top{0, columns.size()};
-    const Temporaries temporaries(lane);
-    const MatrixRef<T> home = a.block({first, n}, columns);
-    const auto l =
-        temporary<T>(lane, a.grid(), a.col_axis().sub({first, n}), Axis::replicated(top.end));
-    transfer(lane, home, l);
-    lane.kernels<T>().fill(0, home.local(), home.local_mask(Mask::strictly_lower()));
-    operations.gemm(-1, Op::none, a.col_block({columns.end, n}), Op::none,
-                    l.row_block({top.end, l.rows()}), 1, a.col_block(columns), {});
-    operations.trsm(Side::right, {Uplo::lower, Op::none, Diagonal::unit}, l.row_block(top),
-                    a.col_block(columns));
+class SolveWithOwnL {
+ public:
+  explicit SolveWithOwnL(const MatrixRef<T>& a) : a_(a) {
+    const GridState& grid = a.grid().state();
+    const Index height = std::max<Index>(a.row_axis().largest_local_size(), 1);
+    const Index local_width =
+        std::max(std::min(grid.tuning().block(a.rows()), grid.tuning().widest_panel),
+                 2 * grid.piece_size() / height);
+    for_each_piece({0, a.cols()}, a.col_axis().window(local_width), [&](Range columns) {
+      const MatrixRef<T> slab = a.col_block(columns);
+      const StepPlan<T> plan{"inverse", slab,
+                             Op::none,  steps_over(slab, a.rows()),
+                             1,         {Direction::backward, Reach::all_rows}};
+      const Index copy = height * slab.col_axis().largest_local_size() * Index{sizeof(T)};
+      workspace_ = std::max(workspace_, plan.workspace() + copy);
+      slabs_.emplace_back(columns, plan);
+    });
   }
-}
+
+  Index workspace() const { return workspace_; }
+
+  void run(Lane& lane) const {
+    const Index n = a_.rows();
+    for (auto slab = slabs_.rbegin(); slab != slabs_.rend(); ++slab) {
+      const Range columns = slab->first;
+      const Temporaries temporaries(lane);
+      const MatrixRef<T> home = a_.block({columns.begin, n}, columns);
+      const auto l = temporary<T>(lane, a_.grid(), home.row_axis(), home.col_axis());
+      transfer(lane, home, l);
+      lane.kernels<T>().fill(0, home.local(), home.local_mask(Mask::strictly_lower()));
+      Operations<T>(lane).gemm(-1, Op::none, a_.col_block({columns.end, n}), Op::none,
+                               l.row_block({columns.size(), l.rows()}), 1, a_.col_block(columns),
+                               {});
+      solve_within(slab->second, l);
+    }
+  }
+
+ private:
+  static void solve_within(const StepPlan<T>& plan, const MatrixRef<T>& l) {
+    run_with_lookahead<T>(
+        plan, {.collect =
+                   [&](Lane& lane, const Panel<T>& x, const Step& step) {
+                     const Axis there = l.col_axis().all_on(step.owner, x.width());
+                     transfer(lane, l.block(x.range(), x.range()),
+                              {l.grid(), x.entries().col_axis(), there,
+                               x.extra(0).col_block({0, there.local_size()})});
+                   },
+               .factor =
+                   [&](Lane& lane, const Panel<T>& x) {
+                     lane.kernels<T>().trsm(Side::right, {Uplo::lower, Op::none, Diagonal::unit},
+                                            x.extra(0), x.entries().local());
+                   },
+               .update =
+                   [&](Lane& lane, const Panel<T>& x, Range columns) {
+                     const MatrixRef<T> target = plan.a.col_block(columns);
+                     const auto rows = aligned(lane, l.block(x.range(), columns),
+                                               x.entries().col_axis(), target.col_axis());
+                     Operations<T>(lane).local_gemm(-1, Op::none, x.entries().local(), Op::none,
+                                                    rows.local(), 1, target.local(), {});
+                   }});
+  }
+
+  MatrixRef<T> a_;
+  std::vector<std::pair<Range, StepPlan<T>>> slabs_;
+  Index workspace_ = 0;
+};
 
 }  // namespace
 
@@ -131,8 +186,9 @@ std::optional<Index> invert_triangular(Uplo uplo, Diagonal diagonal, const Matri
   if (diagonal == Diagonal::stored) {
     if (const auto zero = first_zero_on_diagonal(a)) return zero;
   }
-  const Call call(a.grid());
-  invert(call.lane(), {uplo, Op::none, diagonal}, a);
+  const StepPlan<T> plan = plan_inverse(uplo, a);
+  const Call call(a.grid(), plan.workspace());
+  invert(plan, {uplo, Op::none, diagonal});
   call.finish();
   return std::nullopt;
 }
@@ -140,18 +196,14 @@ std::optional<Index> invert_triangular(Uplo uplo, Diagonal diagonal, const Matri
 template <Scalar T>
 std::optional<Index> invert_lu(const MatrixRef<T>& factors, std::span<const Index> pivots) {
   require_pivots(pivots, factors.rows());
-  const Tuning& tuning = factors.grid().tuning();
-  const Index block = factors.col_axis().block();
-  const Index width =
-      std::min(tuning.keep_distributed ? block : round_up(tuning.block(factors.rows()), block),
-               tuning.widest_panel);
+  require_square(factors, "an inverse");
   // Reserved first, so that a refusal leaves the factors whole.
-  const Index workspace = factors.col_axis().largest_local_size() * width * Index{sizeof(T)};
-  factors.grid().state().reserve(workspace);
+  const SolveWithOwnL<T> solve(factors);
+  factors.grid().state().reserve(solve.workspace());
   if (const auto zero = invert_triangular(Uplo::upper, Diagonal::stored, factors)) return zero;
 
-  const Call call(factors.grid(), workspace);
-  if (!factors.empty()) solve_with_own_l(call.lane(), factors, width);
+  const Call call(factors.grid(), solve.workspace());
+  solve.run(call.lane());
   Operations<T>(call.lane()).swap(Lines::cols, pivots, Direction::backward, factors);
   call.finish();
   return std::nullopt;
@@ -161,7 +213,9 @@ template <Scalar T>
 std::optional<Index> invert_cholesky(Uplo uplo, const MatrixRef<T>& factor) {
   if (const auto zero = invert_triangular(uplo, Diagonal::stored, factor)) return zero;
   const Call call(factor.grid());
-  multiply_with_adjoint(call.lane(), uplo, factor);
+  const Tuning& tuning = factor.grid().tuning();
+  const Index leaf = tuning.keep_distributed ? 2 : tuning.gathered_leaf;
+  multiply_with_adjoint(call.lane(), uplo, factor, std::min(leaf, tuning.widest_panel));
   call.lane().kernels<T>().map(Entrywise::real_part, factor.local(), factor.local(),
                                factor.local_mask(Mask::diagonal()));
   call.finish();

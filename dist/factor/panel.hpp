@@ -6,7 +6,7 @@
 
 namespace meshla {
 
-/// The columns of one step, from the diagonal down, on their way from the process column that
+/// The columns of one step, on their way from the process column that
 /// factors them to all the others. One object serves step after step.
 ///
 /// It belongs to op(a), so that a block row of `a` can be a panel too.
@@ -14,9 +14,10 @@ template <Scalar T>
 class Panel {
  public:
   /// Room for `extras` square blocks, as wide as the panel, that travel with it.
-  Panel(const MatrixRef<T>& a, Op op, Index width, Index extras)
+  Panel(const MatrixRef<T>& a, Op op, Course course, Index width, Index extras)
       : a_(a),
         op_(op),
+        course_(course),
         extras_(extras),
         entries_(a),
         courier_(a.grid().state(), columns().over(), bytes(a, op, width, extras)) {}
@@ -48,7 +49,8 @@ class Panel {
   /// Starts to broadcast the panel, its extras and `more`, a contiguous view.
   void share(Lane& lane, View<Index> more = {}) {
     if (columns().processes() == 1) return;
-    const bool wanted = !owner_holds({step_.columns.begin, columns().size()});
+    const Range later = course_.after(range(), columns().size());
+    const bool wanted = !owner_holds(range()) || (!later.empty() && !owner_holds(later));
     const View<T> sent = in_buffer(wanted ? entries_.local().rows() : 0);
     if (wanted && owned() && in_place()) {
       lane.kernels<T>().copy(Op::none, entries_.local(), sent, {});
@@ -86,13 +88,14 @@ class Panel {
   const Axis& columns() const { return op_ == Op::none ? a_.col_axis() : a_.row_axis(); }
   bool owned() const { return columns().self() == step_.owner; }
   MatrixRef<T> home() const {
-    return op_block(op_, a_, {step_.columns.begin, op_rows(op_, a_)}, step_.columns);
+    return op_block(op_, a_, course_.rows_of(range(), op_rows(op_, a_)), step_.columns);
   }
   T* first() const { return reinterpret_cast<T*>(courier_.buffer()); }
   Index extras_size() const { return round_up(extras_ * width() * width(), 16); }
 
   MatrixRef<T> a_;
   Op op_;
+  Course course_;
   Index extras_;
   Step step_{};
   MatrixRef<T> entries_;

@@ -15,10 +15,15 @@ struct StepPlan {
   std::string_view name;
   MatrixRef<T> a;
   Op op = Op::none;
+  /// From left to right, whichever way they are taken.
   std::vector<Step> steps;
   /// How many square blocks travel with a panel.
   Index extras = 0;
+  Course course{};
 
+  const Step& step(std::size_t turn) const {
+    return steps[course.direction == Direction::forward ? turn : steps.size() - 1 - turn];
+  }
   /// The bytes that the schedule takes, on every rank.
   Index workspace() const { return 2 * Panel<T>::bytes(a, op, widest(steps), extras); }
 };
@@ -26,13 +31,17 @@ struct StepPlan {
 /// What a factorization does at each step.
 template <Scalar T>
 struct Stages {
+  /// Brings to the panel's process column whatever else it needs. Runs on all ranks.
+  std::function<void(Lane&, const Panel<T>&, const Step&)> collect = [](Lane&, const Panel<T>&,
+                                                                        const Step&) {};
   /// Factors a collected panel, in its own process column.
   std::function<void(Lane&, const Panel<T>&)> factor;
   /// What else the other process columns need to receive with the panel.
   std::function<View<Index>(const Panel<T>&)> attachment = [](const Panel<T>&) {
     return View<Index>();
   };
-  /// Applies a panel to some of the columns to its right, of which no rank has more than a window.
+  /// Applies a panel to some of the columns that come after it, of which no rank has more than a
+  /// window.
   std::function<void(Lane&, const Panel<T>&, Range)> update;
   /// Follows the panel's last update and its return to the matrix.
   std::function<void(Lane&, const Panel<T>&)> retire = [](Lane&, const Panel<T>&) {};
@@ -49,7 +58,7 @@ void run_with_lookahead(const StepPlan<T>& plan, const Stages<T>& stages) {
   const Axis& columns = plan.op == Op::none ? plan.a.col_axis() : plan.a.row_axis();
   const Index window = columns.window(grid.tuning().window);
   const auto make_panel = [&] {
-    return Panel<T>(plan.a, plan.op, widest(plan.steps), plan.extras);
+    return Panel<T>(plan.a, plan.op, plan.course, widest(plan.steps), plan.extras);
   };
   std::array<Panel<T>, 2> panels{make_panel(), make_panel()};
 
@@ -63,7 +72,9 @@ void run_with_lookahead(const StepPlan<T>& plan, const Stages<T>& stages) {
     });
   };
   const auto launch = [&](Panel<T>& panel, const Step& step) {
-    if (panel.collect(urgent, step)) {
+    const bool owned = panel.collect(urgent, step);
+    stages.collect(urgent, panel, step);
+    if (owned) {
       const Timeline::Span span(grid.timeline(), Task::panel, step.columns.begin);
       const Temporaries temporaries(urgent);
       stages.factor(urgent, panel);
@@ -73,14 +84,13 @@ void run_with_lookahead(const StepPlan<T>& plan, const Stages<T>& stages) {
   };
 
   urgent.queue.wait_for(bulk.queue);
-  launch(panels[0], plan.steps[0]);
+  launch(panels[0], plan.step(0));
   for (std::size_t k = 0; k < plan.steps.size(); ++k) {
     Panel<T>& panel = panels[k % 2];
     Panel<T>& next = panels[1 - k % 2];
     const bool last = k + 1 == plan.steps.size();
-    const Range ahead =
-        last ? Range{panel.range().end, panel.range().end} : plan.steps[k + 1].columns;
-    const Range rest{ahead.end, columns.size()};
+    const Range ahead = last ? Range{} : plan.step(k + 1).columns;
+    const Range rest = plan.course.after(last ? panel.range() : ahead, columns.size());
     {
       const Timeline::Span span(grid.timeline(), Task::wait, panel.range().begin);
       panel.courier().await();
@@ -90,7 +100,7 @@ void run_with_lookahead(const StepPlan<T>& plan, const Stages<T>& stages) {
 
     update(Task::look_ahead, urgent, panel, ahead);
     const auto launch_next = [&] {
-      if (!last) launch(next, plan.steps[k + 1]);
+      if (!last) launch(next, plan.step(k + 1));
     };
     // A device is given all its long work before this thread stops to wait for the panel.
     const bool in_background = &bulk != &urgent;
@@ -107,8 +117,7 @@ void run_with_lookahead(const StepPlan<T>& plan, const Stages<T>& stages) {
     panel.courier().release();
     if (in_background) launch_next();
 
-    const double left = 1 - static_cast<double>(panel.range().end) /
-                                static_cast<double>(plan.steps.back().columns.end);
+    const double left = 1 - static_cast<double>(k + 1) / static_cast<double>(plan.steps.size());
     grid.report_progress(plan.name, 1 - left * left * left);
   }
   for (Panel<T>& panel : panels) panel.courier().finish();
