@@ -80,24 +80,42 @@ class System {
       if (unknowns.owner(step.begin) != unknowns.self()) lane_.kernels<T>().fill(0, sums(step), {});
     }
 
+    Index widest = 0;
+    for (const Range step : steps) widest = std::max(widest, step.size());
+    const std::array rooms{lane_.scratch.take<T>(widest * all.size()),
+                           lane_.scratch.take<T>(widest * all.size())};
+    const auto step_at = [&](std::size_t turn) {
+      return turn < steps.size() ? steps[turn] : Range{};
+    };
+    const auto x_at = [&](std::size_t turn) {
+      const auto size = sided(steps[turn].size(), all.size());
+      return View<T>(rooms[turn % 2], size.first, size.second);
+    };
+    const auto in_line = [&](std::size_t turn) {
+      return unknowns.owner(steps[turn].begin) == unknowns.self();
+    };
+    const auto subtract = [&](std::size_t turn, Range targets) {
+      if (in_line(turn))
+        add_product(-1, own_entries(targets, steps[turn]), x_at(turn), sums(targets));
+    };
+
+    // Whatever the next block waits for goes ahead of the updates of the later ones.
     for (std::size_t turn = 0; turn < steps.size(); ++turn) {
       const Range step = steps[turn];
-      const Range next = turn + 1 < steps.size() ? steps[turn + 1] : Range{};
-      const Range later = dependent_on(next.empty() ? step : next);
-      const bool in_line = unknowns.owner(step.begin) == unknowns.self();
+      const Range next = step_at(turn + 1);
       const Temporaries for_step(lane_);
-      const auto size = sided(step.size(), all.size());
-      const View<T> x = lane_.scratch.take<T>(size.first, size.second);
-      if (in_line) {
+      const bool solves = in_line(turn) && !sums(step).empty();
+      if (turn > 0 && !solves) subtract(turn - 1, dependent_on(step));
+      if (solves) {
         apply_locally(own_entries(step, step), sums(step));
-        if (!sums(step).empty()) lane_.kernels<T>().copy(Op::none, sums(step), x, {});
-        broadcast(lane_, grid().along(equations.over()), equations.owner(step.begin), x);
-        add_product(-1, own_entries(next, step), x, sums(next));
+        lane_.kernels<T>().copy(Op::none, sums(step), x_at(turn), {});
       }
-      // The next block goes ahead, so that its owner works while this one updates the later ones.
-      if (!next.empty())
-        sum_at(grid().along(unknowns.over()), unknowns.owner(next.begin), sums(next));
-      if (in_line) add_product(-1, own_entries(later, step), x, sums(later));
+      if (in_line(turn))
+        broadcast(lane_, grid().along(equations.over()), equations.owner(step.begin), x_at(turn));
+      if (turn > 0 && solves) subtract(turn - 1, dependent_on(step));
+      if (next.empty()) break;
+      subtract(turn, next);
+      sum_at(grid().along(unknowns.over()), unknowns.owner(next.begin), sums(next));
     }
     sum_over(lane_, grid().along(unknowns.over()), replicas.local());
     transfer(lane_, replicas, b);

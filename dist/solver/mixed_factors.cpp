@@ -87,15 +87,20 @@ template <Scalar T>
 void MixedFactors<T>::probe() {
   constexpr double chance_to_miss = 1e-5;
   const Matrix<T> b(a_.grid(), a_.rows(), 1, layout_of(a_));
-  fill_random(b, 1);
+  // With the seed that made A, b would be its first column.
+  constexpr std::uint64_t unusual_seed = 0x9d2c5680a3b195f1;
+  fill_random(b, unusual_seed);
   const double allowed = chance_to_miss * norm(Norm::frobenius, b) / std::sqrt(a_.rows());
   const double b_norm = norm(Norm::one, b);
   scale({.rows = reciprocals(scaling_.rows)}, b);
 
-  const Refinement<T> solved = solve(b);
-  const Matrix<T> residual = clone(solved.residual());
-  scale({.rows = scaling_.rows}, residual);
-  if (*verdict_.rcond > 0 && norm(Norm::frobenius, residual) <= allowed) {
+  const auto is_in_range = [&](const Refinement<T>& so_far) {
+    const Matrix<T> residual = clone(so_far.residual());
+    scale({.rows = scaling_.rows}, residual);
+    return norm(Norm::frobenius, residual) <= allowed;
+  };
+  const Refinement<T> solved = solve(b, is_in_range);
+  if (*verdict_.rcond > 0 && is_in_range(solved)) {
     // The factors may be better conditioned than A itself, and x gives a bound on that.
     scale({.rows = reciprocals(scaling_.cols)}, solved.x());
     const double scaled_norm = std::visit([](const auto& f) { return f.matrix_norm(); }, *factors_);
@@ -173,15 +178,16 @@ bool MixedFactors<T>::is_accurate(const Refinement<T>& solved) {
 }
 
 template <Scalar T>
-Refinement<T> MixedFactors<T>::solve(const ConstMatrixRef<T>& b) const {
+Refinement<T> MixedFactors<T>::solve(const ConstMatrixRef<T>& b,
+                                     const typename Refinement<T>::Done& done) const {
   const auto plainly = [&](const MatrixRef<T>& r) { return apply_inverse(r); };
   Refinement<T> solved(a_, a_norm_, b, plainly);
-  solved.run(plainly, most_plain_steps);
-  if (is_accurate(solved)) return solved;
+  solved.run(plainly, most_plain_steps, epsilon<T>, done);
+  if (is_accurate(solved) || (done && done(solved))) return solved;
   // About as many as factoring in double precision would cost.
   Index iterations_left = std::max(2 * gmres_restart, a_.rows() / 64);
   solved.run([&](const MatrixRef<T>& r) { return solve_by_gmres(r, iterations_left); },
-             most_gmres_cycles, 2 * epsilon<T>);
+             most_gmres_cycles, 2 * epsilon<T>, done);
   return solved;
 }
 

@@ -22,7 +22,8 @@ class MixedFactors {
   const Report& verdict() const { return verdict_; }
 
   /// Refines plainly, and where that stalls, with corrections from GMRES (Carson and Higham, 2018).
-  Refinement<T> solve(const ConstMatrixRef<T>& b) const;
+  Refinement<T> solve(const ConstMatrixRef<T>& b,
+                      const typename Refinement<T>::Done& done = {}) const;
 
   /// Whether every column is as good as double precision would leave it.
   static bool is_accurate(const Refinement<T>& solved);

@@ -22,7 +22,7 @@ Matrix<T> Refinement<T>::first_solve(const Inverse& inverse) const {
 }
 
 template <Scalar T>
-void Refinement<T>::run(const Inverse& inverse, int most_steps, double enough) {
+void Refinement<T>::run(const Inverse& inverse, int most_steps, double enough, const Done& done) {
   std::vector<double> goals(b_.cols(), std::numeric_limits<double>::max());
   for (int step = 0; step < most_steps; ++step, ++steps_) {
     logger().debug("after {} refinements, the first column has the error {:.1e}", steps_,
@@ -34,7 +34,7 @@ void Refinement<T>::run(const Inverse& inverse, int most_steps, double enough) {
       goals[j] = refine ? error / 2 : 0;
       going_on.cols.push_back(refine ? 1 : 0);
     }
-    if (largest(going_on.cols) == 0) return;
+    if (largest(going_on.cols) == 0 || (done && done(*this))) return;
     scale(going_on, residual_.vectors());
     add(1, inverse(residual_.vectors()), 1, x_);
     errors_ = residual_.measure(x_, b_);

@@ -14,12 +14,16 @@ class Refinement {
   /// May overwrite its argument.
   using Inverse = std::function<Matrix<T>(const MatrixRef<T>&)>;
 
+  using Done = std::function<bool(const Refinement&)>;
+
   /// The first solve, for up to Residual<T>::most_columns.
   Refinement(const ConstMatrixRef<T>& a, Real<T> a_norm, ConstMatrixRef<T> b,
              const Inverse& inverse);
 
-  /// Corrects each column whose error is above `enough`, for as long as that halves.
-  void run(const Inverse& inverse, int most_steps, double enough = epsilon<T>);
+  /// Corrects each column whose error is above `enough`, for as long as that halves, or until
+  /// `done`.
+  void run(const Inverse& inverse, int most_steps, double enough = epsilon<T>,
+           const Done& done = {});
 
   const Matrix<T>& x() const { return x_; }
   /// b - A x

@@ -73,19 +73,26 @@ void Residual<T>::multiply_own_part(const ConstMatrixRef<T>& x, const ConstMatri
   kernels.map(Entrywise::magnitude, x_, x_magnitudes_, {});
   // Tall tiles stream best, but many right-hand sides need as many columns to be worth a product.
   const Index size = tile_size(state);
-  for_each_local_tile(
-      a_.local(), size, ceil_div(size, x_.cols() + 31), [&](Range rows, Range cols) {
-        const Temporaries temporaries(lane);
+  const Index width = x_.cols() == 1 ? 8 : x_.cols() + 15;
+  for_each_piece({0, r_.rows()}, ceil_div(size, width), [&](Range rows) {
+    const Temporaries temporaries(lane);
+    const Index tile_cols = std::max<Index>(1, std::min(size / rows.size(), x_.rows()));
+    const View<T> product = lane.scratch.take<T>(rows.size(), x_.cols());
+    const View<T> room = lane.scratch.take<T>(rows.size(), tile_cols);
+    // Summing each group apart keeps the rounding noise in r below eps, where refinement stops.
+    for_each_piece({0, x_.rows()}, round_up(32, tile_cols), [&](Range group) {
+      for_each_piece(group, tile_cols, [&](Range cols) {
         const View<const T> tile = a_.local().block(rows, cols);
-        const View<T> tile_magnitudes = lane.scratch.take<T>(rows.size(), cols.size());
-        // Summing each tile apart keeps the rounding noise in r below eps, where refinement stops.
-        const View<T> product = lane.scratch.take<T>(rows.size(), x_.cols());
-        kernels.gemm(1, Op::none, tile, Op::none, x_.row_block(cols), 0, product, {});
-        kernels.add(-1, product, 1, r_.row_block(rows), {});
+        const View<T> tile_magnitudes = room.col_block({0, cols.size()});
+        kernels.gemm(1, Op::none, tile, Op::none, x_.row_block(cols),
+                     cols.begin == group.begin ? 0 : 1, product, {});
         kernels.map(Entrywise::magnitude, tile, tile_magnitudes, {});
         kernels.gemm(1, Op::none, tile_magnitudes, Op::none, x_magnitudes_.row_block(cols), 1,
                      magnitudes_.row_block(rows), {});
       });
+      kernels.add(-1, product, 1, r_.row_block(rows), {});
+    });
+  });
 }
 
 template <Scalar T>

@@ -65,6 +65,7 @@ std::vector<T> line_totals(Lines lines, View<const T> a, const Mask& mask,
     const T* const column = a.column(j);
     if (lines == Lines::rows) {
       S::for_each(rows, [&](Index i, auto at) MESHLA_SIMD_LAMBDA {
+        prefetch_far(column + a.ld() + i);
         const auto unit = scaled ? at.load(&units[i]) : S::zero();
         at.store(accumulate<Norm>(at.load(&totals[i]), magnitude<T>(at.load(column + i)), unit),
                  &totals[i]);
@@ -77,6 +78,7 @@ std::vector<T> line_totals(Lines lines, View<const T> a, const Mask& mask,
     auto second = S::zero();
     auto third = S::zero();
     S::for_each(rows, [&](Index i, auto at) MESHLA_SIMD_LAMBDA {
+      prefetch_far(column + a.ld() + i);
       const auto next = accumulate<Norm>(total, magnitude<T>(at.load(column + i)), unit);
       total = second;
       second = third;
