@@ -69,12 +69,18 @@ void require_in_pool(const GridState& grid, int pool, double bytes, std::string_
     int pool;
     double bytes;
   };
+  // Panels, packed operands, MPI's buffers and page tables come on top of what a caller counts, and
+  // a system that overcommits would kill the rank for them.
+  constexpr double spare_for_each_rank = 0x1p24;
   double needed = 0;
+  double spare = 0;
   for (const Need& need : grid.node().all_gather(Need{pool, bytes})) {
-    if (need.pool == pool) needed += need.bytes;
+    if (need.pool != pool) continue;
+    needed += need.bytes;
+    spare += spare_for_each_rank;
   }
   grid.all_or_none([&] {
-    const auto available = static_cast<double>(available_bytes());
+    const double available = std::max(0.0, static_cast<double>(available_bytes()) * 0.99 - spare);
     if (needed <= available) return;
     fail(Error::Kind::resource, "{} needs {} of memory on one node, and {} is available", purpose,
          machine::describe_bytes(needed), machine::describe_bytes(available));
