@@ -160,7 +160,7 @@ class Solving {
     start("reading " + which);
     const SparseMatrix<T> a =
         read_ensemble<T>(grid_, std::span(files_.matrices).subspan(batch.begin, batch.size()),
-                         block_cyclic_for(context_, grid_));
+                         block_cyclic_for(context_, grid_), files_.matrices.front());
     Vector<T> b = rhs ? a.make_y() : row_sums(a);
     if (rhs) redistribute(rhs->col_block(rhs->cols() == 1 ? Range{0, 1} : batch), b);
 

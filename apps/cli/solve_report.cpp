@@ -74,6 +74,7 @@ void print_one(Context& context, const Grid& grid, const SolveRun& run) {
   sheet.line("method", fmt::format("{}{}", to_string(report.method),
                                    report.mixed_precision ? ", factored in single precision" : ""));
   if (report.preconditioner) sheet.line("preconditioner", to_string(*report.preconditioner));
+  if (!report.preconditioner_note.empty()) sheet.line("note", report.preconditioner_note);
   sheet.line("seconds", fmt::format("{:.3g}", report.seconds));
   if (result.modelled) sheet.line("modelled", to_text(*result.modelled));
   sheet.figure("rcond", report.rcond);
@@ -142,6 +143,9 @@ Record to_record(const Grid& grid, const Plan& plan, const Result& result) {
   if (!report.ok()) record.add("message", report.message);
   if (report.preconditioner) {
     record.add("preconditioner", std::string(to_string(*report.preconditioner)));
+  }
+  if (!report.preconditioner_note.empty()) {
+    record.add("preconditioner_note", report.preconditioner_note);
   }
   if (report.digits_left) record.add("digits_left", Index{*report.digits_left});
   if (report.residual_norm) record.add("residual_norm", *report.residual_norm);

@@ -58,13 +58,11 @@ class Catalog {
 
   Index bytes_held() const { return held_; }
 
-  bool has_room(double bytes) const {
-    return static_cast<double>(held_) + bytes <= static_cast<double>(limit_);
-  }
+  double spare_bytes() const { return static_cast<double>(limit_ - held_); }
 
   /// Throws a resource error unless `what`, of that many bytes, fits beside all that is held.
   void require_room(std::string_view what, double bytes) const {
-    if (has_room(bytes)) return;
+    if (bytes <= spare_bytes()) return;
     fail(Error::Kind::resource,
          "{} needs {} beside the {} held, and the limit is {}; DELETE a matrix, or start the "
          "service with a larger --max-memory",

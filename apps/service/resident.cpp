@@ -36,6 +36,10 @@ class TypedResident : public Resident {
 
   void solve(std::span<Job> jobs, const Catalog& catalog) override {
     const Index bytes_before = sparse_ ? bytes_held() : 0;
+    // The catalog learns of this solver's growth only after the last job.
+    const auto spare_bytes = [&] {
+      return catalog.spare_bytes() - static_cast<double>(sparse_ ? bytes_held() - bytes_before : 0);
+    };
     std::vector<Problem> batch;
     double bytes = 0;
     for (Job& job : jobs) {
@@ -46,13 +50,13 @@ class TypedResident : public Resident {
         job.finish(failure(error));
       }
       if (batch.empty() || (bytes < free_bytes && &job != &jobs.back())) continue;
-      if (batch.size() == 1 || !solve_together(batch)) {
-        for (const Problem& problem : batch) solve_alone(problem);
+      if (batch.size() == 1 || !solve_together(batch, spare_bytes())) {
+        for (const Problem& problem : batch) solve_alone(problem, spare_bytes());
       }
       batch.clear();
       bytes = 0;
     }
-    if (sparse_) keep_within_limit(catalog, bytes_before);
+    if (sparse_) keep_within_limit(spare_bytes());
   }
 
  private:
@@ -63,11 +67,10 @@ class TypedResident : public Resident {
     Matrix<T> b;
   };
 
-  // A sparse solver grows as it makes work vectors, or falls back to dense factors. Where the limit
-  // leaves no room to keep those, it starts afresh.
-  void keep_within_limit(const Catalog& catalog, Index bytes_before) {
-    const Index growth = bytes_held() - bytes_before;
-    if (growth > 0 && !catalog.has_room(static_cast<double>(growth))) {
+  // A sparse solver always gets the work vectors of its first method, so that a full service still
+  // solves. Where the limit leaves no room to keep those, it starts afresh.
+  void keep_within_limit(double spare_bytes) {
+    if (spare_bytes < 0) {
       try {
         solver_ = Solver<T>(*sparse_, plan_.options);
       } catch (const Error&) {
@@ -110,7 +113,7 @@ class TypedResident : public Resident {
   }
 
   // False if there is no solution for all, which says nothing yet about each.
-  bool solve_together(std::span<const Problem> batch) {
+  bool solve_together(std::span<const Problem> batch, double spare_bytes) {
     std::vector<Range> columns;
     Index count = 0;
     for (const Problem& problem : batch) {
@@ -124,7 +127,7 @@ class TypedResident : public Resident {
         redistribute(batch[k].b, b.col_block(columns[k]));
       }
       grid_.take_modelled();
-      solution = solver_.solve(b);
+      solution = solver_.solve(b, spare_bytes);
     } catch (const Error&) {
       return false;
     }
@@ -136,10 +139,10 @@ class TypedResident : public Resident {
     return true;
   }
 
-  void solve_alone(const Problem& problem) {
+  void solve_alone(const Problem& problem, double spare_bytes) {
     try {
       grid_.take_modelled();
-      Solution<T> solution = solver_.solve(problem.b);
+      Solution<T> solution = solver_.solve(problem.b, spare_bytes);
       cli::Record record = report_on(std::move(solution.report), 1);
       problem.job->finish(solution.x ? answer(problem, *solution.x, std::move(record))
                                      : Outcome{HttpCode::unprocessable, std::move(record)});

@@ -137,10 +137,15 @@ SparseMatrix<T> read_sparse_matrix(const Grid& grid, const std::string& source,
 
 template <Scalar T>
 SparseMatrix<T> read_ensemble(const Grid& grid, std::span<const std::string> sources,
-                              const std::optional<Layout>& block_cyclic) {
+                              const std::optional<Layout>& block_cyclic,
+                              const std::string& pattern_source) {
   const Index samples = std::ssize(sources);
   require_samples(samples);
   io::Contents<T> all = io::read_contents<T>(grid, sources[0]);
+  if (!pattern_source.empty() && pattern_source != sources[0]) {
+    const io::Contents<T> model = io::read_contents<T>(grid, pattern_source);
+    io::naming(sources[0], [&] { io::require_same_pattern(grid, all, model, pattern_source); });
+  }
   if (samples > 1) {
     const auto entries = static_cast<double>(all.own.values.size());
     require_sparse_memory(grid, all.rows, all.cols,

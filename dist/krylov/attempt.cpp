@@ -1,8 +1,8 @@
 #include "dist/krylov/attempt.hpp"
 
-#include "dist/krylov/methods.hpp"
 #include "dist/krylov/referee.hpp"
 #include "dist/solver/largest.hpp"
+#include "dist/solver/scaling.hpp"
 #include "src/fail.hpp"
 #include "src/magnitude.hpp"
 
@@ -14,13 +14,6 @@ Referee::Limits limits_for(const SolverOptions& options) {
   constexpr bool single = std::same_as<Real<T>, float>;
   if (options.tolerance) return {*options.tolerance, {}, options.max_iterations, epsilon<T>};
   return {single ? 1e-5 : 1e-10, single ? 1e-4 : 1e-8, options.max_iterations, epsilon<T>};
-}
-
-/// The power of two that brings `norm` near 1, within the range of T.
-template <Scalar T>
-Real<T> normalizer(double norm) {
-  constexpr int most = std::numeric_limits<Real<T>>::max_exponent - 2;
-  return std::ldexp(Real<T>{1}, -std::clamp(std::ilogb(norm), -most, most));
 }
 
 /// The largest |r_i| / (|A| |x| + |b|)_i. Where b_i is zero, x_i counts as at least eps times the
@@ -72,8 +65,8 @@ void run_cycle(const Attempt<T>& attempt, Each<Referee>& referees, const Each<do
   Space<T>& space = attempt.space;
   T* const r = vectors.column(0);
   T* const correction = vectors.column(1);
-  const Each<T> down =
-      space.each([&](Index s) { return referees[s].active() ? T{normalizer<T>(r_norm[s])} : T{}; });
+  const Each<T> down = space.each(
+      [&](Index s) { return referees[s].active() ? T{factor_for<Real<T>>(r_norm[s])} : T{}; });
   const Each<T> up =
       space.each([&](Index s) { return referees[s].active() ? T{1 / std::real(down[s])} : T{}; });
 
@@ -96,9 +89,8 @@ void run_cycle(const Attempt<T>& attempt, Each<Referee>& referees, const Each<do
 
 template <Scalar T>
 void Attempt<T>::run(const T* b, T* x, const Each<Report*>& reports) const {
-  const Index restart =
-      std::min({options.restart, options.max_iterations, a.placement().rows().size()});
-  const View<T> vectors = space.vectors(2 + work_vectors<T>(method, restart));
+  const View<T> vectors =
+      space.vectors(vectors_for<T>(method, options, a.placement().rows().size()));
   T* const r = vectors.column(0);
 
   const Each<double> b_norm = space.norm(LineNorm::two, b);
@@ -109,7 +101,15 @@ void Attempt<T>::run(const T* b, T* x, const Each<Report*>& reports) const {
   space.sweep({{space.zero(), x, keep, x}});
 
   Each<Referee> referees;
-  for (Report* const report : reports) referees.emplace_back(limits_for<T>(options), report);
+  for (Index s = 0; s < space.width(); ++s) {
+    if (reports[s] != nullptr) {
+      *reports[s] = {.method = method,
+                     .fallbacks = std::move(reports[s]->fallbacks),
+                     .preconditioner = m.kind(s),
+                     .preconditioner_note = m.note(s)};
+    }
+    referees.emplace_back(limits_for<T>(options), reports[s]);
+  }
   const auto any = [&](auto holds) {
     return space.each(holds) != Each<bool>(space.width(), false);
   };

@@ -1,8 +1,10 @@
 #include "meshla/krylov.hpp"
 
 #include <map>
+#include <variant>
 
 #include "dist/krylov/attempt.hpp"
+#include "dist/krylov/one_by_one.hpp"
 #include "dist/solver/largest.hpp"
 #include "dist/solver/report.hpp"
 #include "dist/sparse/limits.hpp"
@@ -17,6 +19,10 @@ struct Choice {
 
   friend bool operator==(Choice, Choice) = default;
 };
+
+/// What decides a choice's NearInverse: its kind, and whether it must be definite.
+using InverseKey = std::pair<Preconditioner, bool>;
+InverseKey key_of(Choice choice) { return {choice.preconditioner, choice.method == Method::cg}; }
 
 void require_valid(const SolverOptions& options) {
   require(options.method == Method::automatic || is_iterative(options.method),
@@ -48,23 +54,19 @@ std::vector<Choice> make_plan(const SolverOptions& options, bool seems_definite,
   return plan;
 }
 
-}  // namespace
-
+/// Runs the plan on all samples at once, of which there may be just one.
 template <Scalar T>
-class KrylovSolver<T>::State {
+class Together {
  public:
-  State(SparseMatrix<T> a, const SolverOptions& options)
+  Together(SparseMatrix<T> a, const SolverOptions& options)
       : a_(std::move(a)),
         options_(options),
         space_(a_.grid(), {a_.state().placement().own_rows().size(), a_.state().width()},
                a_.rows()) {
-    require_valid(options);
-    require(a_.rows() == a_.cols(), "a Krylov method needs a square matrix, not {} x {}", a_.rows(),
-            a_.cols());
     study();
   }
 
-  std::vector<Report> solve(const Vector<T>& b, Vector<T>& x) {
+  std::vector<Report> solve(const Vector<T>& b, Vector<T>& x, double spare_bytes) {
     const double start = MPI_Wtime();
     require_fit(a_, x, b);
     if (version_ != a_.state().version()) study();
@@ -76,6 +78,7 @@ class KrylovSolver<T>::State {
       space_.sweep({space_.copy(solution, guess.emplace(a_.make_x()).local().data())});
     }
 
+    const double held_before = bytes_held();
     std::vector<Report> reports(a_.samples());
     Each<Report*> open =
         space_.each([&](Index s) { return s < a_.samples() ? &reports[s] : nullptr; });
@@ -88,6 +91,7 @@ class KrylovSolver<T>::State {
         break;
       }
       if (k + 1 == plan_.size()) break;
+      if (!has_room(plan_[k + 1], held_before, spare_bytes, reports)) break;
       give_up(open, guess->local().data(), solution);
     }
     a_.grid().backend().queue().finish();
@@ -128,25 +132,34 @@ class KrylovSolver<T>::State {
   }
 
   NearInverse<T>& inverse_for(Choice choice) {
-    const bool definite = choice.method == Method::cg;
-    return inverses_
-        .try_emplace({choice.preconditioner, definite}, a_.state(), *survey_, choice.preconditioner,
-                     definite)
+    const auto [kind, definite] = key_of(choice);
+    return inverses_.try_emplace({kind, definite}, a_.state(), *survey_, kind, definite)
         .first->second;
   }
 
   void attempt(Choice choice, const T* b, T* x, const Each<Report*>& open) {
     logger().debug("trying {} with {}", to_string(choice.method), to_string(choice.preconditioner));
-    NearInverse<T>& m = inverse_for(choice);
-    for (Index s = 0; s < space_.width(); ++s) {
-      if (open[s] == nullptr) continue;
-      std::vector<std::string> fallbacks = std::move(open[s]->fallbacks);
-      const bool said = std::find(fallbacks.begin(), fallbacks.end(), m.note(s)) != fallbacks.end();
-      if (!m.note(s).empty() && !said) fallbacks.push_back(m.note(s));
-      *open[s] = {
-          .method = choice.method, .fallbacks = std::move(fallbacks), .preconditioner = m.kind(s)};
+    Attempt<T>{a_.state(), *survey_, space_, inverse_for(choice), choice.method, options_}.run(
+        b, x, open);
+  }
+
+  /// Whether the solver would grow by at most `spare_bytes`, from what it held before this solve.
+  /// If not, the reports of the samples that failed say so.
+  bool has_room(Choice next, double held_before, double spare_bytes,
+                std::vector<Report>& reports) const {
+    if (spare_bytes == no_limit) return true;
+    const Index vectors = vectors_for<T>(next.method, options_, a_.rows());
+    double growth = bytes_held() - held_before;
+    growth += std::max(0.0, space_.bytes_for(vectors) - space_.bytes());
+    if (!inverses_.contains(key_of(next))) {
+      growth += NearInverse<T>::bytes_for(a_.state(), next.preconditioner);
     }
-    Attempt<T>{a_.state(), *survey_, space_, m, choice.method, options_}.run(b, x, open);
+    growth = a_.grid().state().all().all_reduced(Reduce::sum, growth);
+    if (growth <= std::max(spare_bytes, 0.0)) return true;
+    for (Report& report : reports) {
+      if (!report.ok()) report.message += no_room_for(to_string(next.method), growth, spare_bytes);
+    }
+    return false;
   }
 
   /// Closes the samples that are solved, and takes the others back to the first guess.
@@ -168,7 +181,32 @@ class KrylovSolver<T>::State {
   std::optional<Survey<T>> survey_;
   std::vector<Choice> plan_;
   std::size_t first_choice_ = 0;
-  std::map<std::pair<Preconditioner, bool>, NearInverse<T>> inverses_;
+  std::map<InverseKey, NearInverse<T>> inverses_;
+};
+
+template <Scalar T>
+using Strategy = std::variant<Together<T>, OneByOne<T>>;
+
+template <Scalar T>
+Strategy<T> choose_strategy(SparseMatrix<T> a, const SolverOptions& options) {
+  require_valid(options);
+  require(a.rows() == a.cols(), "a Krylov method needs a square matrix, not {} x {}", a.rows(),
+          a.cols());
+  if (is_faster_one_by_one(a, options)) {
+    return Strategy<T>(std::in_place_type<OneByOne<T>>, std::move(a), options);
+  }
+  return Strategy<T>(std::in_place_type<Together<T>>, std::move(a), options);
+}
+
+}  // namespace
+
+template <Scalar T>
+class KrylovSolver<T>::State {
+ public:
+  State(SparseMatrix<T> a, const SolverOptions& options)
+      : strategy(choose_strategy(std::move(a), options)) {}
+
+  Strategy<T> strategy;
 };
 
 template <Scalar T>
@@ -183,13 +221,13 @@ template <Scalar T>
 KrylovSolver<T>::~KrylovSolver() = default;
 
 template <Scalar T>
-std::vector<Report> KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x) {
-  return state_->solve(b, x);
+std::vector<Report> KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, double spare_bytes) {
+  return std::visit([&](auto& how) { return how.solve(b, x, spare_bytes); }, state_->strategy);
 }
 
 template <Scalar T>
 double KrylovSolver<T>::bytes_held() const {
-  return state_->bytes_held();
+  return std::visit([](const auto& how) { return how.bytes_held(); }, state_->strategy);
 }
 
 bool calls_for_sparse(const MatrixDescription& a, Method method) {

@@ -18,14 +18,23 @@ NearInverse<T>::NearInverse(const SparseState<T>& a, const Survey<T>& survey, Pr
 }
 
 template <Scalar T>
+double NearInverse<T>::bytes_for(const SparseState<T>& a, Preconditioner kind) {
+  const auto rows = static_cast<double>(a.placement().own_rows().size());
+  const double diagonal = rows * static_cast<double>(a.width()) * sizeof(T);
+  if (kind != Preconditioner::ilu) return kind == Preconditioner::jacobi ? diagonal : 0;
+  // The factors are at most the entries of the matrix, in two halves with their own row starts.
+  return diagonal + 2 * rows * sizeof(Index) + a.pattern().bytes() + bytes_of(a.values().inner) +
+         bytes_of(a.values().border);
+}
+
+template <Scalar T>
 void NearInverse<T>::invert_diagonal(const Survey<T>& survey, bool definite) {
   const Index width = shape_.samples;
   for (Index s = 0; s < width; ++s) {
     if (survey.zero_diagonals[s] == 0) continue;
     kinds_[s] = Preconditioner::none;
-    notes_[s] =
-        fmt::format("jacobi: the diagonal is zero in {} of the rows, so no preconditioner is used",
-                    survey.zero_diagonals[s]);
+    notes_[s] = fmt::format("the diagonal is zero in {} of the rows, so jacobi cannot be used",
+                            survey.zero_diagonals[s]);
   }
   grid_.all_or_none([&] {
     Array<T> weights(shape_.size());
@@ -50,9 +59,8 @@ void NearInverse<T>::factor(const SparseState<T>& a, bool definite) {
   keep_largest(grid_.state().all(), shifts);
   for (Index s = 0; s < shape_.samples; ++s) {
     if (shifts[s] == 0) continue;
-    notes_[s] =
-        fmt::format("plain {}: it has bad pivots, so its diagonal has a relative shift of {:.3g}",
-                    definite ? "IC(0)" : "ILU(0)", shifts[s]);
+    notes_[s] = fmt::format("{} has bad pivots, so its diagonal has a relative shift of {:.3g}",
+                            definite ? "IC(0)" : "ILU(0)", shifts[s]);
   }
 }
 

@@ -17,6 +17,9 @@ class NearInverse {
   /// With `definite`, M is Hermitian positive definite, as CG needs. Collective.
   NearInverse(const SparseState<T>& a, const Survey<T>& survey, Preconditioner kind, bool definite);
 
+  /// About what one of this kind would hold on this rank.
+  static double bytes_for(const SparseState<T>& a, Preconditioner kind);
+
   /// Null for ones.
   const T* weights() const { return weights_.data(); }
 

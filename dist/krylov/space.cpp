@@ -17,27 +17,31 @@ Space<T>::Space(Grid grid, VectorShape own, Index rows)
       one_(own.samples, T{1}) {}
 
 template <Scalar T>
-View<T> Space<T>::vectors(Index count) {
+Index Space<T>::ld() const {
   // Vectors that are read side by side should not fall on the same sets of the cache.
   constexpr Index page = 4096 / sizeof(T);
   constexpr Index stagger = 384 / sizeof(T);
-  const Index ld = round_up(shape_.size(), page) + stagger;
+  return round_up(shape_.size(), page) + stagger;
+}
+
+template <Scalar T>
+View<T> Space<T>::vectors(Index count) {
   if (count > count_) {
     const double bytes = static_cast<double>(count) * sizeof(T);
     queue().finish();
     storage_ = {};
     count_ = 0;
     if (bytes * static_cast<double>(rows_ * width()) > bytes_worth_a_check) {
-      grid().require_memory(bytes * static_cast<double>(ld),
+      grid().require_memory(bytes_for(count),
                             fmt::format("a Krylov method with {} vectors", count));
     }
     grid().all_or_none([&] {
-      storage_ = {grid().backend(), ld * count};
+      storage_ = {grid().backend(), ld() * count};
       small_ = {grid().backend(), (count + SparseKernels<T>::most_dots) * width()};
     });
     count_ = count;
   }
-  return {storage_.data(), shape_.size(), count, ld};
+  return {storage_.data(), shape_.size(), count, ld()};
 }
 
 template <Scalar T>

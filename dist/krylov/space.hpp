@@ -23,6 +23,9 @@ class Space {
   VectorShape shape() const { return shape_; }
   Index width() const { return shape_.samples; }
   double bytes() const { return storage_.bytes(); }
+  double bytes_for(Index vectors) const {
+    return static_cast<double>(vectors) * static_cast<double>(ld()) * sizeof(T);
+  }
 
   /// value(s) for each sample.
   template <class Value>
@@ -56,6 +59,7 @@ class Space {
  private:
   Queue& queue() const { return grid().backend().queue(); }
   SparseKernels<T>& kernels() const { return queue().template sparse_kernels<T>(); }
+  Index ld() const;
   std::vector<T> summed(Index rows);
 
   Grid grid_;

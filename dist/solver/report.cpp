@@ -4,6 +4,7 @@
 
 #include "dist/grid_state.hpp"
 #include "src/log.hpp"
+#include "src/machine.hpp"
 
 namespace meshla {
 
@@ -37,6 +38,12 @@ std::vector<std::string> fallbacks_after(const Report& failed) {
   fallbacks.push_back(fmt::format("{}: {}", method, failed.message));
   logger().info("giving up {}", fallbacks.back());
   return fallbacks;
+}
+
+std::string no_room_for(std::string_view method, double bytes, double spare_bytes) {
+  return fmt::format("; {} would need {} more, and the memory limit leaves {}", method,
+                     machine::describe_bytes(bytes),
+                     machine::describe_bytes(std::max(spare_bytes, 0.0)));
 }
 
 }  // namespace meshla

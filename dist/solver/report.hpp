@@ -21,4 +21,7 @@ void set_rcond(Report& report, double rcond) {
 /// The fallbacks of a report, and then its own failure.
 std::vector<std::string> fallbacks_after(const Report& failed);
 
+/// What the message of a failure gains if the memory limit rules out the method that would be next.
+std::string no_room_for(std::string_view method, double bytes, double spare_bytes);
+
 }  // namespace meshla

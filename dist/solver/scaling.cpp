@@ -46,10 +46,7 @@ const R* from_index(const R* factors, Index first) {
 
 template <std::floating_point R>
 std::vector<R> factors_for(std::vector<R> sizes) {
-  constexpr int range = std::numeric_limits<R>::max_exponent - 2;
-  for (R& size : sizes) {
-    size = size > 0 ? std::ldexp(R{1}, -std::clamp(std::ilogb(size), -range, range)) : 1;
-  }
+  for (R& size : sizes) size = factor_for<R>(size);
   return sizes;
 }
 

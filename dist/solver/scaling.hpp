@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
+#include <limits>
 #include <vector>
 
 #include "meshla/matrix.hpp"
@@ -17,8 +20,14 @@ struct Scaling {
   Factors<T> cols{};
 };
 
-/// Powers of two, so that scaling rounds nothing, which bring each size to [1, 2) or as near as the
-/// exponent range allows. A size of zero gets the factor 1.
+/// The power of two, so that scaling rounds nothing, which brings a size to [1, 2) or as near as
+/// the exponent range of R allows. A size of zero gets the factor 1.
+template <std::floating_point R>
+R factor_for(double size) {
+  constexpr int range = std::numeric_limits<R>::max_exponent - 2;
+  return size > 0 ? std::ldexp(R{1}, -std::clamp(std::ilogb(size), -range, range)) : 1;
+}
+
 template <std::floating_point R>
 std::vector<R> factors_for(std::vector<R> sizes);
 

@@ -4,6 +4,7 @@
 #include "dist/solver/largest.hpp"
 #include "dist/solver/report.hpp"
 #include "dist/sparse/dense.hpp"
+#include "dist/sparse/dense_rows.hpp"
 #include "meshla/krylov.hpp"
 
 namespace meshla {
@@ -52,11 +53,12 @@ class Solver<T>::State {
   const Report& report() const { return direct_ ? direct_->report() : prepared_; }
   double bytes_held() const { return direct_ ? direct_->bytes_held() : krylov_->bytes_held(); }
 
-  Solution<T> solve(const ConstMatrixRef<T>& b) {
+  Solution<T> solve(const ConstMatrixRef<T>& b, double spare_bytes) {
     if (direct_) return direct_->solve(b);
     const double start = MPI_Wtime();
-    Solution<T> solution = iterate(b);
-    if (!solution.x && options_.method == Method::automatic && turn_direct(solution.report, b)) {
+    Solution<T> solution = iterate(b, spare_bytes);
+    if (!solution.x && options_.method == Method::automatic &&
+        turn_direct(solution.report, b, spare_bytes)) {
       std::vector<double> history = std::move(solution.report.history);
       solution = direct_->solve(b);
       solution.report.history = std::move(history);
@@ -81,28 +83,44 @@ class Solver<T>::State {
     prepared_ = {.method = options_.method, .seconds = seconds_since(start, sparse_->grid())};
   }
 
-  Solution<T> iterate(const ConstMatrixRef<T>& b) {
+  double on_all_ranks(double bytes) const {
+    return sparse_->grid().state().all().all_reduced(Reduce::sum, bytes);
+  }
+
+  /// Takes from `spare_bytes` what the Krylov solver gains on the way.
+  Solution<T> iterate(const ConstMatrixRef<T>& b, double& spare_bytes) {
     require_rhs_for(*sparse_, b);
     Matrix<T> x(b.grid(), cols, b.cols(), layout_of(b));
     Report worst{
         .method = options_.method, .backward_error = 0, .iterations = 0, .relative_residual = 0};
     Vector<T> rhs = sparse_->make_y();
+    Vector<T> solution = sparse_->make_x();
+    DenseRows<T> rows_of_b(b, rhs);
+    DenseRows<T> rows_of_x(x, solution);
     for (Index j = 0; j < b.cols() && worst.ok(); ++j) {
-      Vector<T> solution = sparse_->make_x();
-      redistribute(b.col_block({j, j + 1}), rhs);
-      Report report = std::move(krylov_->solve(rhs, solution).front());
+      rows_of_b.to_vector(b.col_block({j, j + 1}), rhs);
+      if (j > 0) set_to_zero(solution);
+      const double held = krylov_->bytes_held();
+      Report report = std::move(krylov_->solve(rhs, solution, spare_bytes).front());
+      if (spare_bytes != no_limit) spare_bytes -= on_all_ranks(krylov_->bytes_held() - held);
       if (j == 0) worst = report;
       merge(worst, std::move(report));
-      redistribute(solution, x.col_block({j, j + 1}));
+      rows_of_x.from_vector(solution, x.col_block({j, j + 1}));
     }
     if (!worst.ok()) return {std::nullopt, std::move(worst)};
     return {std::move(x), std::move(worst)};
   }
 
   /// If there is no room for that, the report says so, and the Krylov solver stays.
-  bool turn_direct(Report& failed, const ConstMatrixRef<T>& b) {
+  bool turn_direct(Report& failed, const ConstMatrixRef<T>& b, double spare_bytes) {
+    constexpr std::string_view method = "a dense solve";
+    if (const double kept = on_all_ranks(local_bytes(b.grid(), rows, cols, 0));
+        kept > spare_bytes) {
+      failed.message += no_room_for(method, kept, spare_bytes);
+      return false;
+    }
     try {
-      b.grid().require_memory(local_bytes(b.grid(), rows, cols, b.cols()), "a dense solve");
+      b.grid().require_memory(local_bytes(b.grid(), rows, cols, b.cols()), method);
     } catch (const Error& refusal) {
       failed.message += fmt::format("; {}", refusal.what());
       return false;
@@ -172,8 +190,8 @@ const Report& Solver<T>::report() const {
 }
 
 template <Scalar T>
-Solution<T> Solver<T>::solve(const ConstMatrixRef<T>& b) {
-  return state_->solve(b);
+Solution<T> Solver<T>::solve(const ConstMatrixRef<T>& b, double spare_bytes) {
+  return state_->solve(b, spare_bytes);
 }
 
 #define INSTANTIATE(T) template class Solver<T>;

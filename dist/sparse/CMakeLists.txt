@@ -1,5 +1,6 @@
 target_sources(meshla PRIVATE
   dense.cpp
+  dense_rows.cpp
   exchange.cpp
   held.cpp
   product.cpp

@@ -5,6 +5,7 @@
 
 #include "meshla/backend.hpp"
 #include "meshla/sparse_kernels.hpp"
+#include "meshla/vector.hpp"
 #include "src/array.hpp"
 
 namespace meshla {
@@ -12,6 +13,18 @@ namespace meshla {
 /// The width in which an ensemble of this many samples is stored. Vectors are padded with zeros.
 inline Index padded_width(Index samples) {
   return *std::lower_bound(ensemble_widths.begin(), ensemble_widths.end(), samples);
+}
+
+/// A rank's share of a vector, with its padding, as one column.
+template <class Element>
+View<Element> flat(View<Element> local) {
+  return {local.data(), local.ld() * local.cols(), 1};
+}
+
+/// Does not wait for the queue.
+template <Scalar T>
+void set_to_zero(Vector<T>& x) {
+  x.grid().backend().queue().template kernels<T>().fill(0, flat(x.local()), {});
 }
 
 /// A contiguous array in backend memory.

@@ -19,7 +19,6 @@ class Exchange {
   Exchange(Grid grid, const Partition& partition, std::span<const Index> wanted, Index width);
 
   T* copy() const { return copy_.data(); }
-  bool has_peers() const { return !sources_.empty() || !clients_.empty(); }
   double bytes() const { return copy_.bytes() + offered_.bytes() + 2 * transit_.bytes(); }
 
   /// Starts to fill the copy from the vector, whose share on this rank is `own`.

@@ -50,6 +50,22 @@ void compact(const Array<Index>& columns, Array<Index>& distinct, Array<LocalInd
 
 }  // namespace
 
+Index LocalPattern::regular_entries() const {
+  // A prime, so that the rows looked at do not keep step with blocks.
+  constexpr Index every = 13;
+  Index count = 0;
+  for (Index i = 1; i < rows(); i += every) {
+    const auto before = columns.begin() + starts[i - 1];
+    const auto row = columns.begin() + starts[i];
+    const auto end = columns.begin() + starts[i + 1];
+    const auto next_to = [](LocalIndex left, LocalIndex right) { return left + 1 == right; };
+    if (std::equal(before, row, row, end) || std::equal(before, row, row, end, next_to)) {
+      count += end - row;
+    }
+  }
+  return count * every;
+}
+
 HeldPattern::HeldPattern(const Placement& placement, std::span<const Index> starts,
                          std::span<const Index> columns) {
   const Range own_rows = placement.own_rows();

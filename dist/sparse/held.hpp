@@ -17,6 +17,10 @@ struct LocalPattern {
     return {cols, std::span(starts).subspan(range.begin, range.size() + 1), columns};
   }
   Pattern view() const { return view({0, rows()}); }
+
+  /// About how many entries are in rows that repeat the columns of the row before, as in blocks, or
+  /// its diagonals, as in a stencil. A product needs hardly any indices for those.
+  Index regular_entries() const;
 };
 
 /// The pattern that one rank holds, in two parts. The inner part needs nothing from other ranks: it

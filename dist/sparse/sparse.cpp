@@ -142,7 +142,7 @@ void multiply(Given<T> alpha, const SparseMatrix<T>& a, const Vector<T>& x, Give
               Vector<T>& y) {
   require_fit(a, x, y);
   Queue& queue = a.grid().backend().queue();
-  const View<T> out(y.local().data(), y.local().ld() * y.local().cols(), 1);
+  const View<T> out = flat(y.local());
   if (alpha == T{}) {
     queue.kernels<T>().add(0, out, beta, out, {});
   } else {

@@ -58,10 +58,19 @@ SparseState<T>::SparseState(Placement placement, std::span<const Index> rows,
 }
 
 template <Scalar T>
+SparseState<T>::SparseState(const SparseState& ensemble, SamePattern)
+    : placement_(ensemble.placement_),
+      samples_(1),
+      given_entries_(0),
+      entries_(ensemble.entries_),
+      pattern_(ensemble.pattern_) {}
+
+template <Scalar T>
 void SparseState<T>::hold(std::span<const Index> starts, std::span<const Index> columns) {
   require_partition(placement_.rows(), grid());
   require_partition(placement_.cols(), grid());
-  grid().all_or_none([&] { pattern_.emplace(placement_, starts, columns); });
+  grid().all_or_none(
+      [&] { pattern_ = std::make_shared<HeldPattern>(placement_, starts, columns); });
   entries_ = grid().state().all().all_reduced(Reduce::sum, Index{std::ssize(columns)});
 }
 
@@ -84,6 +93,18 @@ void SparseState<T>::store(std::span<const T> values) {
       }
     }
     split(sums);
+  });
+}
+
+template <Scalar T>
+void SparseState<T>::take_sample(const SparseState& ensemble, Index sample) {
+  const auto take = [&, stride = ensemble.width()](const Array<T>& from, Array<T>& to) {
+    to.resize(from.size() / stride);
+    for (Index k = 0; k < std::ssize(to); ++k) to[k] = from[k * stride + sample];
+  };
+  grid().all_or_none([&] {
+    take(ensemble.values_.inner, values_.inner);
+    take(ensemble.values_.border, values_.border);
   });
 }
 
@@ -119,7 +140,7 @@ template <Scalar T>
 double SparseState<T>::bytes() const {
   const double route = route_ ? route_->shuffle.bytes() + bytes_of(route_->slots) : 0;
   return route + pattern_->bytes() + bytes_of(values_.inner) + bytes_of(values_.border) +
-         product_->bytes();
+         (product_ ? product_->bytes() : 0);
 }
 
 #define MESHLA_INSTANTIATE(T) template class SparseState<T>;

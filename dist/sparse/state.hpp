@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "dist/sparse/product.hpp"
@@ -17,6 +18,8 @@ struct TripletRoute {
 
 /// Selects the constructor for triplets.
 struct Unsorted {};
+/// Selects the constructor for a single matrix with the pattern of an ensemble.
+struct SamePattern {};
 
 /// What the copies of a SparseMatrix share. Every call that changes it is collective.
 template <Scalar T>
@@ -28,9 +31,13 @@ class SparseState {
   /// Likewise from any entries, which it sends to their holders.
   SparseState(Placement placement, std::span<const Index> rows, std::span<const Index> columns,
               Index samples, Unsorted);
+  /// Shares the ensemble's pattern, and gets its values from `take_sample`.
+  SparseState(const SparseState& ensemble, SamePattern);
 
   /// Keeps values that are in the order of the constructor's entries, on the host.
   void store(std::span<const T> values);
+  /// Likewise keeps those of one sample.
+  void take_sample(const SparseState& ensemble, Index sample);
   /// Hands them to the backend. The first call analyses the pattern.
   void upload();
 
@@ -62,7 +69,7 @@ class SparseState {
   Index entries_ = 0;
   Index version_ = 0;
   std::optional<TripletRoute> route_;
-  std::optional<HeldPattern> pattern_;
+  std::shared_ptr<const HeldPattern> pattern_;
   HeldValues<T> values_;
   std::optional<SparseProduct<T>> product_;
 };

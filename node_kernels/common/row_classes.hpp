@@ -25,10 +25,6 @@ class RowClasses {
   std::span<const LocalIndex> long_rows() const {
     return with_lengths(shortest_long, shortest_long);
   }
-  std::span<const LocalIndex> medium_rows() const {
-    return with_lengths(longest_short + 1, shortest_long - 1);
-  }
-  std::span<const LocalIndex> short_rows() const { return with_lengths(1, longest_short); }
   std::span<const LocalIndex> empty_rows() const { return with_lengths(0, 0); }
 
   /// Both ends included. A length of `shortest_long` stands for all long rows.

@@ -21,8 +21,9 @@ class KrylovSolver {
   ~KrylovSolver();
 
   /// `x` comes in as the first guess. Each sample stops on its own and has its own report; where
-  /// that is not ok, x is the last iterate and no solution.
-  std::vector<Report> solve(const Vector<T>& b, Vector<T>& x);
+  /// that is not ok, x is the last iterate and no solution. A method that fails is followed only by
+  /// those that need at most `spare_bytes` more, on all ranks together.
+  std::vector<Report> solve(const Vector<T>& b, Vector<T>& x, double spare_bytes = no_limit);
 
   /// The bytes that it holds on this rank, with the matrix.
   double bytes_held() const;

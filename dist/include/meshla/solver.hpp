@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
@@ -92,6 +93,8 @@ struct Report {
   /// |b - A x| / |b| in the 2-norm, computed afresh from x.
   std::optional<double> relative_residual{};
   std::optional<Preconditioner> preconditioner{};
+  /// What had to be changed about the preconditioner, if anything, and why.
+  std::string preconditioner_note{};
   /// The method's own estimate of the relative residual, at the start and after each iteration. It
   /// stays if a direct method took over.
   std::vector<double> history{};
@@ -111,6 +114,8 @@ struct Solution {
 
 template <Scalar T>
 class SparseMatrix;
+
+inline constexpr double no_limit = std::numeric_limits<double>::infinity();
 
 /// Factors once and solves many times: exactly, in the least-squares sense if A is tall, or with
 /// the least norm if it is wide. It holds A and one copy. A numerical failure is a status in a
@@ -139,8 +144,9 @@ class Solver {
   const Report& report() const;
 
   /// Under Method::automatic, an answer that fails its check makes this factor again with QR, which
-  /// then serves later solves too. The report's seconds are those of this call.
-  Solution<T> solve(const ConstMatrixRef<T>& b);
+  /// then serves later solves too. The report's seconds are those of this call. A sparse matrix
+  /// falls back only to methods that need at most `spare_bytes` more, on all ranks together.
+  Solution<T> solve(const ConstMatrixRef<T>& b, double spare_bytes = no_limit);
 
  private:
   class State;

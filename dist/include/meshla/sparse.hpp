@@ -93,9 +93,11 @@ template <Scalar T>
 SparseMatrix<T> read_sparse_matrix(const Grid& grid, const std::string& source,
                                    const std::optional<Layout>& block_cyclic = {});
 
-/// One sample from each of up to `most_samples` sources, which must share a pattern.
+/// One sample from each of up to `most_samples` sources, which must share a pattern. Where they
+/// are one batch of many, `pattern_source` can name a source that has the pattern of all.
 template <Scalar T>
 SparseMatrix<T> read_ensemble(const Grid& grid, std::span<const std::string> sources,
-                              const std::optional<Layout>& block_cyclic = {});
+                              const std::optional<Layout>& block_cyclic = {},
+                              const std::string& pattern_source = {});
 
 }  // namespace meshla

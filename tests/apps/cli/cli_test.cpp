@@ -271,6 +271,11 @@ TEST_F(SparseSolve, AnEnsembleHasAnyNumberOfSamples) {
   EXPECT_EQ(records.back().at("sample"), samples);
   EXPECT_EQ(records.back().at("matrix"), arguments[samples - 1]);
   EXPECT_THAT(written(), near(expected, 1e-8));
+
+  Words odd_last_batch(32, chain(3));
+  odd_last_batch.insert(odd_last_batch.begin(), {"solve", "--ensemble"});
+  odd_last_batch.emplace_back("spd:3");
+  EXPECT_THAT(error_of(odd_last_batch), HasSubstr("must share a pattern"));
 }
 
 TEST_F(SparseSolve, AFailedSampleWithholdsTheSolutionsUnlessAsked) {

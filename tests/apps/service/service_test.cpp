@@ -344,15 +344,17 @@ TEST_F(Service, RefusesPastItsLimitsWithoutWaitingForTheBody) {
   EXPECT_EQ(service.metric(R"(requests_total{route="load",code="429"})"), 1);
 }
 
-TEST_F(Service, KeepsNoDenseFallbackPastItsMemoryLimit) {
+TEST_F(Service, FallsBackOnlyWithinItsMemoryLimit) {
   const RunningService& service = start({"--max-memory", "4M"});
   constexpr int n = 5001;
-  std::string diagonal = fmt::format("coordinate real general;{0} {0} {0}", n);
-  for (int i = 1; i <= n; ++i) diagonal += fmt::format(";{0} {0} 4", i);
-  expect_json(put("a?max-iterations=0&precision=single", mtx(diagonal)), 200);
-  const Reply reply = solve("a", mtx("coordinate real general;5001 1 1;1 1 2"));
-  EXPECT_THAT(reply.body, StartsWith(mtx("array real general;5001 1;0.5;0")));
-  EXPECT_EQ(json::parse(reply.header("Meshla-Report")).at("method"), "cholesky");
+  // No Krylov method gains anything on a cyclic shift.
+  std::string shift = fmt::format("coordinate real general;{0} {0} {0}", n);
+  for (int i = 1; i <= n; ++i) shift += fmt::format(";{} {} 4", i % n + 1, i);
+  const std::string b = mtx("coordinate real general;5001 1 1;1 1 2");
+  expect_json(put("a?preconditioner=none&restart=1000", mtx(shift)), 200);
+  expect_json(solve("a", b), 422, "gmres would need");
+  expect_json(put("a?preconditioner=none", mtx(shift)), 200);
+  expect_json(solve("a", b), 422, "a dense solve would need");
   expect_json(put("b", two), 200);
   EXPECT_LT(service.metric("memory_bytes"), 4 << 20);
 }

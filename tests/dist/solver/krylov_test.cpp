@@ -1,3 +1,4 @@
+#include "dist/sparse/state.hpp"
 #include "tests/dist/core/property.hpp"
 #include "tests/dist/solver/read_back.hpp"
 #include "tests/dist/solver/sparse_operands.hpp"
@@ -166,7 +167,7 @@ TEST(Krylov, UnitsOfAnyScaleNeitherHideErrorsNorSpoilFactors) {
       for (const Method method : methods) {
         const auto [reports, x] =
             iterate(a, d * b, {.method = method, .preconditioner = Preconditioner::ilu});
-        EXPECT_THAT(reports[0].fallbacks, testing::IsEmpty());
+        EXPECT_EQ(reports[0].preconditioner_note, "");
         EXPECT_TRUE(reports[0].ok() || method != Method::cg || scale > 1e4) << reports[0].message;
         EXPECT_TRUE(!reports[0].ok() || relative_residual(plain, d * x, b) < 1e-6);
       }
@@ -182,7 +183,7 @@ TEST(Krylov, IncompleteFactorsOfATridiagonalMatrixAreExact) {
                                   {.method = method, .preconditioner = Preconditioner::ilu})
                               .reports[0];
     EXPECT_EQ(report.iterations, 1);
-    EXPECT_TRUE(report.ok() && report.fallbacks.empty());
+    EXPECT_TRUE(report.ok() && report.preconditioner_note.empty());
   }
 }
 
@@ -196,8 +197,9 @@ TEST(Krylov, AZeroDiagonalGetsASimplerPreconditionerOrAShift) {
       EXPECT_LE(relative_residual(entries, x, b), 1e-10);
       const bool shifted = asked == Preconditioner::ilu;
       EXPECT_EQ(reports[0].preconditioner, shifted ? asked : Preconditioner::none);
-      EXPECT_THAT(reports[0].fallbacks,
-                  Contains(HasSubstr(shifted ? "shift" : "diagonal is zero")));
+      EXPECT_THAT(reports[0].preconditioner_note,
+                  HasSubstr(shifted ? "shift" : "diagonal is zero"));
+      EXPECT_THAT(reports[0].fallbacks, testing::IsEmpty());
     }
   });
 }
@@ -224,6 +226,54 @@ TEST(Krylov, EachSampleOfAnEnsembleHasItsOwnFate) {
   });
 }
 
+// Only a solver that takes the samples in turn can choose a method for each.
+TEST(Krylov, TheSamplesOfALargeEnsembleTakeTurns) {
+  on_two_ranks([](const Grid& grid) {
+    constexpr Index n = 20000;
+    constexpr Index samples = 3;
+    const Range own = Partition::even(n, grid.size()).rows_of(grid.rank());
+    std::vector<Index> starts{0};
+    std::vector<Index> columns;
+    std::vector<double> values;
+    for (Index i = own.begin; i < own.end; ++i) {
+      columns.insert(columns.end(), {(i + n - 1) % n, i, (i + 1) % n});
+      values.insert(values.end(), {-1, -1, -1, 9, 19, 29, -1, -2, -1});
+      starts.push_back(std::ssize(columns));
+    }
+    const Dense truth(n, samples, [](Index i, Index s) { return std::sin(i + s); });
+    for (const std::optional<Layout>& layout : {std::optional<Layout>(), {Layout{64, 64}}}) {
+      auto a =
+          SparseMatrix<double>::from_rows(grid, n, {starts, columns, values}, {samples, layout});
+      KrylovSolver solver(a);
+      for (int round = 0; round < 2; ++round) {
+        Vector<double> b = a.make_y();
+        Vector<double> x = a.make_x();
+        multiply(1, a, filled(a.make_x(), truth), 0, b);
+        const std::vector<Report> reports = solver.solve(b, x);
+        EXPECT_TRUE(near(contents(x), truth, 1e-7));
+        EXPECT_EQ(reports.at(1).method, Method::bicgstab);
+        EXPECT_EQ(reports.at(2).method, Method::cg);
+        for (const Report& report : solver.solve(b, x)) EXPECT_EQ(report.iterations, 0);
+        for (double& value : values) value *= 2;
+        a.set_values(values);
+      }
+      EXPECT_THAT([&] { iterate(a, truth, {.method = Method::cg}); },
+                  fails_with(Error::Kind::input, "sample 2 of 3: cg needs"));
+    }
+  });
+}
+
+TEST(Krylov, StencilsAndBlocksAreToldFromScatteredPatterns) {
+  const Grid grid(MPI_COMM_SELF);
+  const auto regular_share = [&](const char* source) {
+    const auto a = read_sparse_matrix<double>(grid, source);
+    return 100 * a.state().pattern().inner.regular_entries() / a.entries();
+  };
+  EXPECT_GT(regular_share("poisson3d:20"), 70);
+  EXPECT_GT(regular_share("blocks4:4000"), 70);
+  EXPECT_LT(regular_share("powerlaw:4000"), 10);
+}
+
 TEST(Krylov, NewValuesRenewThePreconditioner) {
   const Grid grid(MPI_COMM_SELF);
   auto a = sparse_from<double>(grid, {Dense::identity(3, 3)});
@@ -241,6 +291,9 @@ TEST(Krylov, SolverTurnsDenseWhenIterationsFail) {
     Matrix<double> b(grid, 80, 2);
     set_entries(b, [](Index i, Index j) { return i == j ? 1.0 : 0; });
     Solver solver(sparse_from<double>(grid, {shift}), {.preconditioner = Preconditioner::none});
+    EXPECT_THAT(solver.solve(b, 0).report.message, HasSubstr("gmres would need"));
+    EXPECT_THAT(solver.solve(b, 2 * 80 * 80 * 8).report.message,
+                HasSubstr("a dense solve would need"));
     const auto [x, report] = solver.solve(b);
     EXPECT_EQ(report.method, Method::lu);
     EXPECT_THAT(report.fallbacks, Contains(HasSubstr("gmres: it stagnates")));
@@ -250,6 +303,21 @@ TEST(Krylov, SolverTurnsDenseWhenIterationsFail) {
     const Solution<double> solution = iterative.solve(b);
     EXPECT_TRUE(solution.x && backward_error<double>(read_matrix<double>(grid, "spd:80"),
                                                      *solution.x, b) < 1e-10);
+  });
+}
+
+TEST_P(LargeProperty, SolverIteratesOnEachColumnOfAView) {
+  on_a_few_grids(2, [](Trial& trial) {
+    const Index n = trial.size() + 1;
+    const Dense a = tridiagonal(n, -1, 4, -1);
+    const Dense entries = trial.matrix(n + 3, 6);
+    Matrix<double> whole(trial.grid(), n + 3, 6, {2, 2});
+    set_entries(whole, [&](Index i, Index j) { return entries(i, j).real(); });
+    const auto [x, report] =
+        Solver(sparse_from<double>(trial.grid(), {a})).solve(whole.block({3, n + 3}, {1, 6}));
+    ASSERT_TRUE(x.has_value()) << report.message;
+    const Dense b(n, 5, [&](Index i, Index j) { return entries(i + 3, j + 1).real(); });
+    EXPECT_TRUE(near(a * read_back<double>(*x), b, 1e-8));
   });
 }
 
@@ -283,9 +351,10 @@ TEST(Krylov, PublicMatricesAreSolvedOrSayWhyNot) {
     const auto [stiff, error] =
         solve("bcsstk13", {.method = Method::cg, .preconditioner = Preconditioner::ilu});
     EXPECT_TRUE(stiff.ok() && error < 1e-2) << stiff.message;
-    EXPECT_THAT(stiff.fallbacks, Contains(HasSubstr("IC(0)")));
-    EXPECT_THAT(solve("jagmesh7", {.method = Method::gmres, .max_iterations = 60}).first.fallbacks,
-                Contains(HasSubstr("ILU(0)")));
+    EXPECT_THAT(stiff.preconditioner_note, HasSubstr("IC(0)"));
+    EXPECT_THAT(solve("jagmesh7", {.method = Method::gmres, .max_iterations = 60})
+                    .first.preconditioner_note,
+                HasSubstr("ILU(0)"));
   });
 }
 
