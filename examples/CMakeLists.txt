@@ -9,6 +9,9 @@ endif()
 add_executable(solve_system solve_system.cpp)
 target_link_libraries(solve_system PRIVATE meshla::meshla)
 
+add_executable(manual manual.cpp)
+target_link_libraries(manual PRIVATE meshla::meshla)
+
 add_executable(random_diffusion random_diffusion.cpp)
 target_link_libraries(random_diffusion PRIVATE meshla::meshla)
 
