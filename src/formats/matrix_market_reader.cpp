@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <sstream>
 #include <utility>
 
@@ -22,6 +24,43 @@ bool holds_data(std::string_view line) {
     if (!is_blank(c)) return !ends_data(c);
   }
   return false;
+}
+
+/// The number of whole `lines`, if each starts with its data. The compiler vectorizes this loop.
+std::optional<Index> count_plain_lines(std::string_view lines) {
+  const auto may_lack_data = [](char first) { return static_cast<signed char>(first) <= '%'; };
+  std::uint16_t count = 1;
+  unsigned char irregular = may_lack_data(lines[0]) ? 1 : 0;
+  for (std::size_t i = 1; i < lines.size(); ++i) {
+    const unsigned char starts = lines[i - 1] == '\n' ? 1 : 0;
+    count += starts;
+    irregular |= may_lack_data(lines[i]) ? starts : 0;
+  }
+  return irregular != 0 ? std::nullopt : std::optional<Index>(count);
+}
+
+/// Counts the lines of `text` that start within `most_bytes`, up to the last of `most_entries`.
+Bookmark count_lines(std::string_view text, Index most_bytes, Index most_entries) {
+  most_bytes = std::min(most_bytes, std::ssize(text));
+  Bookmark end;
+  const auto goes_on = [&](Index limit) { return end.bytes < limit && end.entries < most_entries; };
+  while (goes_on(most_bytes)) {
+    // A stretch cannot hold more entries than bytes.
+    const Index length =
+        std::min({Index{4096}, most_bytes - end.bytes, most_entries - end.entries});
+    const std::string_view stretch = text.substr(end.bytes, length);
+    const std::string_view lines = stretch.substr(0, stretch.rfind('\n') + 1);
+    if (const auto count = lines.empty() ? std::nullopt : count_plain_lines(lines)) {
+      end = {end.bytes + std::ssize(lines), end.entries + *count, end.lines + *count};
+      continue;
+    }
+    for (const Index limit = end.bytes + length; goes_on(limit); ++end.lines) {
+      const std::string_view line = first_line(text.substr(end.bytes));
+      end.entries += holds_data(line) ? 1 : 0;
+      end.bytes += std::ssize(line);
+    }
+  }
+  return end;
 }
 
 template <class Meaning>
@@ -133,15 +172,11 @@ class TextReader final : public Reader {
   /// Counts the lines that start before the byte `end`. False if the file ends first.
   bool pass_lines(Index end, Bookmark& here) {
     while (here.bytes < end) {
-      std::string_view text = peek_lines();
+      const std::string_view text = peek_lines();
       if (text.empty()) return false;
-      for (; !text.empty() && here.bytes < end; ++here.lines) {
-        const std::string_view line = first_line(text);
-        here.entries += holds_data(line) ? 1 : 0;
-        here.bytes += std::ssize(line);
-        text.remove_prefix(line.size());
-      }
-      stream_.skip(static_cast<std::size_t>(here.bytes - stream_.position()));
+      const Bookmark passed = count_lines(text, end - here.bytes, largest_extent);
+      here = {here.bytes + passed.bytes, here.entries + passed.entries, here.lines + passed.lines};
+      stream_.skip(passed.bytes);
     }
     return true;
   }
@@ -205,15 +240,12 @@ class TextReader final : public Reader {
         fail_at(line_ - 1, "too few entries: the file ends after {} of {}", taken_ + piece.entries,
                 header_.entries);
       }
-      std::size_t used = 0;
-      for (; used < text.size() && piece.entries < count; ++line_) {
-        const std::string_view line = first_line(text.substr(used));
-        piece.entries += holds_data(line) ? 1 : 0;
-        used += line.size();
-      }
-      piece.bytes += text.substr(0, used);
+      const Bookmark used = count_lines(text, std::ssize(text), count - piece.entries);
+      piece.entries += used.entries;
+      line_ += used.lines;
+      piece.bytes += text.substr(0, used.bytes);
       if (piece.bytes.back() != '\n') piece.bytes += '\n';
-      stream_.skip(used);
+      stream_.skip(used.bytes);
     }
   }
 
