@@ -8,8 +8,8 @@
 #include "meshla/matrix.hpp"
 
 // A source is the path of a Matrix Market (.mtx, .mtx.gz) or NumPy (.npy) file, or a generator such
-// as "random:4096"; docs/files.md has the details. Only rank 0 opens files, and it holds one
-// bounded piece at a time. A bad source is an input error that names the file, the line and the
+// as "random:4096"; docs/files.md has the details. Only rank 0 has to see a file, which moves in
+// bounded pieces. A bad source is an input error whose message names the file, the line and the
 // cause.
 namespace meshla {
 
