@@ -23,7 +23,7 @@ function predict(    share, others, steps, depth) {
   steps = n / nb
   depth = log(ranks) / log(2)
   held = (work ~ /lu|cholesky|qr/ ? 2 : 1) * share + 4 * 8 * nb * n / p
-  message_bound = steps * (4 * p + 2 * depth) + 200 * depth
+  message_bound = steps * (4 * p + 2 * depth) + 300 * depth
   if (work == "hpl") bytes = others * share * (p + 2)
   if (work == "lu") bytes = others * share * (p + 3)
   if (work == "cholesky") bytes = others * share * (p + 1)
