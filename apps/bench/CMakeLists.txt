@@ -3,12 +3,14 @@ target_sources(meshla_cli PRIVATE
   contender.cpp
   cusparse_peer.cpp
   ensemble.cpp
+  everything.cpp
   front_ends.cpp
   memory_watch.cpp
   mesh_comparison.cpp
   mkl_peer.cpp
   peer_search.cpp
   problem.cpp
+  programme.cpp
   race.cpp
   report.cpp
   selection.cpp

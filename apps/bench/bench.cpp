@@ -3,14 +3,17 @@
 #include <bit>
 #include <cstdlib>
 
-#include "apps/bench/report.hpp"
-#include "apps/bench/sparse_bench.hpp"
-#include "apps/bench/transposition.hpp"
+#include "apps/bench/everything.hpp"
+#include "apps/bench/programme.hpp"
 #include "apps/cli/modelled.hpp"
 #include "src/fail.hpp"
 
 namespace meshla::bench {
 namespace {
+
+cli::ExitCode exit_code(bool passed) {
+  return passed ? cli::ExitCode::ok : cli::ExitCode::numerical;
+}
 
 class BenchCommand final : public cli::Command {
  public:
@@ -52,8 +55,9 @@ class BenchCommand final : public cli::Command {
     flags.text("--trace", rules_.trace, cli::trace_help);
     flags.number("--samples", sparse_.samples, 4, 32,
                  "Of ensemble: 4, 8, 16 or 32 (default: 8, and all in a sweep)");
-    flags.fraction("--tol", sparse_.solver.tolerance,
-                   "Relative residual of krylov and ensemble (default: 1e-10)");
+    flags.fraction(
+        "--tol", sparse_.solver.tolerance,
+        "Relative residual of krylov and ensemble (default: 1e-10, or 1e-5 in single precision)");
     flags.text(
         "--peers", lists_.sparse_peers,
         "Of spmv and krylov: eigen, petsc, mkl or cusparse, with commas (default: those found)");
@@ -76,22 +80,49 @@ class BenchCommand final : public cli::Command {
     unsetenv("OPENBLAS_L2_SIZE");
     if (!peer_kernel_.empty()) setenv("OPENBLAS_CORETYPE", peer_kernel_.c_str(), /*overwrite=*/1);
     if (!simd_.empty()) setenv("MESHLA_SIMD", simd_.c_str(), /*overwrite=*/1);
-    const int threads = context.make_grid(1, 1).threads();
-    reference::set_blas_threads(threads, threads);
-    const bool dense_passed = !has_dense || run_dense(context);
-    const bool sparse_passed = sparse_.ops.empty() || run_sparse(context, sparse_);
-    return dense_passed && sparse_passed ? cli::ExitCode::ok : cli::ExitCode::numerical;
+    const Grid grid = context.make_grid(1, 1);
+    if (is_all()) {
+      const int threads = threads_for_one_rank(context, grid);
+      reference::set_blas_threads(grid.threads(), std::max(grid.threads(), threads));
+      load_libraries(context, grid);
+      return exit_code(run_everything(context, selection_, sparse_, rules_, threads));
+    }
+
+    const Programme programme = make_programme(fitted_to(context, selection_), sparse_);
+    require(rules_.trace.empty() || programme.dense.size() == 1,
+            "--trace needs one dense operation and one size");
+    reference::set_blas_threads(grid.threads(), grid.threads());
+    if (has_dense) load_libraries(context, grid);
+    const std::vector<Standing> standings = run_programme(context, programme, rules_);
+    return exit_code(
+        std::all_of(standings.begin(), standings.end(), std::mem_fn(&Standing::passed)));
   }
 
  private:
+  bool is_all() const { return lists_.ops == "all"; }
+
   void parse_lists() {
     constexpr Index largest_block = 4096;
     selection_.n = parse_sizes("--n", lists_.n, largest_size);
     selection_.k = parse_sizes("--k", lists_.k, largest_size);
+    if (is_all()) {
+      require(!selection_.small && !selection_.is_mixed && method_ == Method::automatic &&
+                  rules_.trace.empty(),
+              "--small, --precision, --method and --trace do not apply to all");
+      require(selection_.m == 0 || selection_.n == std::vector{selection_.m},
+              "all needs square matrices, so --m must agree with --n");
+      if (lists_.types.empty()) lists_.types = "all";
+      if (lists_.interfaces.empty()) lists_.interfaces = "all";
+      if (lists_.peer_blocks.empty()) lists_.peer_blocks = "32,64,128,256";
+      if (rules_.rounds == 0) rules_.rounds = 2;
+      rules_.pace = sparse_.pace = Pace::brisk;
+    }
     if (!lists_.types.empty()) selection_.types = parse_types(lists_.types);
     if (!lists_.interfaces.empty()) selection_.interfaces = parse_interfaces(lists_.interfaces);
     require(rules_.trace.empty() || selection_.interfaces == std::vector{Interface::api},
             "--trace applies only to the interface api");
+    sparse_.interfaces = selection_.interfaces;
+    sparse_.types = selection_.types;
     rules_.interfaces = selection_.interfaces;
     rules_.peer_blocks = parse_sizes("--peer-nb", lists_.peer_blocks, largest_block);
   }
@@ -99,17 +130,12 @@ class BenchCommand final : public cli::Command {
   /// Gives the sparse operations and their flags to `sparse_`. Returns whether any other is left.
   bool divide_selection() {
     std::vector<std::string>& dense = selection_.ops;
-    const cli::ScalarType type = selection_.types.front();
-    const bool in_double = selection_.types.size() == 1 && !type.is_single && !type.is_complex;
     for (const std::string& op : split_list(lists_.ops)) {
-      if (op == "all") {
-        dense = {"lu", "cholesky", "qr", "solve", "gemm", "panel", "transpose"};
-        if (in_double) sparse_.ops = sparse_ops;
-        continue;
-      }
+      require(op != "all" || is_all(), "all cannot be listed with other operations");
       const bool sparse = std::count(sparse_ops.begin(), sparse_ops.end(), op) != 0;
       (sparse ? sparse_.ops : dense).push_back(op);
     }
+    if (is_all()) sparse_.ops = sparse_ops;
     const bool has_dense = !dense.empty() || sparse_.ops.empty();
     const auto has = [&](const char* op) {
       return std::count(sparse_.ops.begin(), sparse_.ops.end(), op) != 0;
@@ -132,7 +158,10 @@ class BenchCommand final : public cli::Command {
     }
     if (sparse_.ops.empty()) return true;
 
-    require(in_double, "spmv, krylov and ensemble are timed in double only");
+    require(has("krylov") || selection_.interfaces == std::vector{Interface::api},
+            "--interface applies only to dense operations and krylov");
+    require(has_dense || (!selection_.small && !selection_.is_mixed),
+            "--small and --precision apply only to dense operations");
     require(has_dense || rules_.trace.empty(), "--trace applies only to dense operations");
     require(has_dense || selection_.k.empty() || has("ensemble"),
             "--k applies only to products, solves and ensemble");
@@ -160,31 +189,6 @@ class BenchCommand final : public cli::Command {
     return has_dense;
   }
 
-  bool run_dense(cli::Context& context) {
-    const Grid grid = context.make_grid(1, 1);
-    selection_.emulated = grid.take_modelled().has_value();
-    selection_.origin = {grid.shape(), context.flags().block};
-    const std::vector<Problem> problems = list_problems(selection_);
-    require(rules_.trace.empty() || problems.size() == 1,
-            "--trace needs one dense operation and one size");
-    load_libraries(context, grid);
-    if (!problems.empty()) print_columns(context, !rules_.libraries.empty() || rules_.cusolver);
-    Race race(context, rules_);
-
-    std::vector<Result> results;
-    bool passed = true;
-    for (const Problem& problem : problems) {
-      for (const Result& result : race.run(problem)) {
-        print_result(context, results.emplace_back(result));
-        passed &= result.passed();
-      }
-    }
-    print_summaries(context, results);
-    if (selection_.includes("transpose"))
-      passed &= race_transpositions(context, selection_, rules_);
-    return passed;
-  }
-
   void load_libraries(cli::Context& context, const Grid& grid) {
     std::vector<std::string> paths;
     if (!no_peer_ && grid.backend().name() == "cuda") {
@@ -201,8 +205,6 @@ class BenchCommand final : public cli::Command {
         grid, paths, std::count(interfaces.begin(), interfaces.end(), Interface::drop_in) != 0);
     rules_.libraries = loaded.references;
     rules_.drop_in = loaded.drop_in;
-    print_heading(context, grid,
-                  rules_.cusolver ? std::vector{*rules_.cusolver} : rules_.libraries);
   }
 
   /// The flags that are lists with commas, as they were given.

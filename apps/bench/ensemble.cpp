@@ -11,7 +11,8 @@ namespace {
 
 /// Each sample adds a diffusion with random coefficients along the entries of the matrix, which
 /// keeps it symmetric, definite or dominant if it was.
-Array<double> vary_values(const SparseInput& input, Range samples) {
+template <Scalar T>
+Array<T> vary_values(const SparseInput& input, Range samples) {
   const Rows<double>& own = input.own;
   Array<double> values(own.values.size() * samples.size());
   for (Index i = 0; i < own.rows(); ++i) {
@@ -31,36 +32,36 @@ Array<double> vary_values(const SparseInput& input, Range samples) {
       if (diagonal != nullptr) *diagonal += outflow;
     }
   }
-  return values;
+  return input.convert<T>(values);
 }
 
 /// The two products with which GMRES orthogonalizes, on each rank's rows of a tall ensemble.
+template <Scalar T>
 class TallProducts {
  public:
   TallProducts(const Grid& grid, VectorShape shape, Index columns)
       : queue_(grid.backend().queue()),
         shape_(shape),
         columns_(columns),
-        ld_(padded_ld<double>(grid, shape.size())),
+        ld_(padded_ld<T>(grid, shape.size())),
         ones_(shape.samples, 1),
         zeros_(shape.samples, 0) {
     const Index size = ld_ * (columns + 1) + 2 * columns * shape.samples;
-    grid.require_memory(8.0 * size, "the tall matrix of an ensemble");
-    grid.all_or_none([&] { buffer_ = Buffer<double>(grid.backend(), size); });
+    grid.require_memory(1.0 * sizeof(T) * size, "the tall matrix of an ensemble");
+    grid.all_or_none([&] { buffer_ = Buffer<T>(grid.backend(), size); });
     for (Index j = 0; j <= columns; ++j) upload(j, column(j), shape.size());
     upload(columns + 1, weights(), columns * shape.samples);
   }
 
   /// y += A x
   void update() {
-    queue_.sparse_kernels<double>().combine(shape_, ones_, matrix(), weights(), ones_,
-                                            column(columns_));
+    queue_.sparse_kernels<T>().combine(shape_, ones_, matrix(), weights(), ones_, column(columns_));
     queue_.finish();
   }
-  /// A^T y
+  /// A^H y
   void take_inner_products() {
-    queue_.sparse_kernels<double>().inner_products(shape_, ones_, matrix(), column(columns_),
-                                                   zeros_, sums());
+    queue_.sparse_kernels<T>().inner_products(shape_, ones_, matrix(), column(columns_), zeros_,
+                                              sums());
     queue_.finish();
   }
 
@@ -68,9 +69,9 @@ class TallProducts {
   bool check_update() {
     upload(columns_, column(columns_), shape_.size());
     update();
-    const Array<double> y = download(column(columns_), shape_.size());
+    const Array<T> y = download(column(columns_), shape_.size());
     for (Index i = 0; i < shape_.size(); ++i) {
-      CheckedSum sum;
+      CheckedSum<T> sum;
       sum.add(entry(i, columns_));
       for (Index j = 0; j < columns_; ++j) {
         sum.add(entry(i, j) * entry(j * shape_.samples + i % shape_.samples, columns_ + 1));
@@ -82,33 +83,33 @@ class TallProducts {
   bool check_inner_products() {
     upload(columns_, column(columns_), shape_.size());
     take_inner_products();
-    const Array<double> got = download(sums(), columns_ * shape_.samples);
-    std::vector<CheckedSum> expected(got.size());
+    const Array<T> got = download(sums(), columns_ * shape_.samples);
+    std::vector<CheckedSum<T>> expected(got.size());
     for (Index i = 0; i < shape_.size(); ++i) {
-      CheckedSum* const of_sample = &expected[i % shape_.samples];
+      CheckedSum<T>* const of_sample = &expected[i % shape_.samples];
       for (Index j = 0; j < columns_; ++j)
-        of_sample[j * shape_.samples].add(entry(i, j) * entry(i, columns_));
+        of_sample[j * shape_.samples].add(conjugate(entry(i, j)) * entry(i, columns_));
     }
     return std::equal(expected.begin(), expected.end(), got.begin(),
-                      std::mem_fn(&CheckedSum::matches));
+                      std::mem_fn(&CheckedSum<T>::matches));
   }
 
  private:
   /// Of the matrix, then of y, and then of x.
-  static double entry(Index i, Index j) { return centered_fraction<double>(splitmix(j, i)); }
+  static T entry(Index i, Index j) { return random_entry<T>(3, i, j); }
 
-  double* column(Index j) const { return buffer_.data() + j * ld_; }
-  View<const double> matrix() const { return {column(0), shape_.size(), columns_, ld_}; }
-  double* weights() const { return column(columns_ + 1); }
-  double* sums() const { return weights() + columns_ * shape_.samples; }
+  T* column(Index j) const { return buffer_.data() + j * ld_; }
+  View<const T> matrix() const { return {column(0), shape_.size(), columns_, ld_}; }
+  T* weights() const { return column(columns_ + 1); }
+  T* sums() const { return weights() + columns_ * shape_.samples; }
 
-  void upload(Index j, double* to, Index size) {
-    Array<double> entries(size);
+  void upload(Index j, T* to, Index size) {
+    Array<T> entries(size);
     for (Index i = 0; i < size; ++i) entries[i] = entry(i, j);
     queue_.upload({entries.data(), size, 1}, View(to, size, 1));
   }
-  Array<double> download(const double* from, Index size) {
-    Array<double> entries(size);
+  Array<T> download(const T* from, Index size) {
+    Array<T> entries(size);
     queue_.download({from, size, 1}, View(entries.data(), size, 1));
     return entries;
   }
@@ -117,9 +118,9 @@ class TallProducts {
   VectorShape shape_;
   Index columns_;
   Index ld_;
-  std::vector<double> ones_;
-  std::vector<double> zeros_;
-  Buffer<double> buffer_;
+  std::vector<T> ones_;
+  std::vector<T> zeros_;
+  Buffer<T> buffer_;
 };
 
 /// For a check that makes a call of its own, and so has the same outcome each time.
@@ -141,9 +142,10 @@ void report(const SparseRace& race, cli::Record& record, const Bandwidth& bandwi
 }
 
 /// Returns the score of the two together.
+template <Scalar T>
 Score time_tall_products(const SparseRace& race, const SparseInput& input, Index samples,
                          Index columns, cli::Record& record) {
-  TallProducts tall(race.grid(), {input.own.rows(), samples}, columns);
+  TallProducts<T> tall(race.grid(), {input.own.rows(), samples}, columns);
   Runner update{.library = "update",
                 .variant = "",
                 .call = [&] { tall.update(); },
@@ -152,7 +154,7 @@ Score time_tall_products(const SparseRace& race, const SparseInput& input, Index
                .variant = "",
                .call = [&] { tall.take_inner_products(); },
                .check = once([&] { return tall.check_inner_products(); })};
-  const double vector = 8.0 * input.rows * samples;
+  const double vector = 1.0 * sizeof(T) * input.rows * samples;
   Bandwidth bandwidth(race.grid(), (columns + 1) * vector, !race.emulated());
   race.run("ensemble " + input.name, {{&update, 1}, {&inner, 1}, bandwidth.readers()});
 
@@ -172,32 +174,35 @@ Score time_tall_products(const SparseRace& race, const SparseInput& input, Index
   return both;
 }
 
+template <Scalar T>
 bool time_sparse_product(const SparseRace& race, const SparseInput& input,
-                         const SparseRows<double>& rows, const SparseMatrix<double>& a,
-                         cli::Record& record) {
-  const Vector<double> x = make_known_x(a);
-  Vector<double> y = a.make_y();
+                         const SparseRows<T>& rows, const SparseMatrix<T>& a, cli::Record& record) {
+  const Vector<T> x = make_known_x(a);
+  Vector<T> y = a.make_y();
   Runner product{.library = "sparse product",
                  .variant = "",
-                 .call = [&] { multiply<double>(1, a, x, 0, y); },
-                 .check = once([&] { return is_product(rows, a.samples(), y.own()); })};
-  const double bytes = product_bytes(input) * a.samples();
+                 .call = [&] { multiply<T>(1, a, x, 0, y); },
+                 .check = once([&] { return is_product(rows, a.samples(), y.own().data()); })};
+  const double bytes = product_bytes<T>(input) * a.samples();
   Bandwidth bandwidth(race.grid(), bytes, !race.emulated());
   race.run("ensemble " + input.name, {{&product, 1}, bandwidth.readers()});
   report(race, record, bandwidth, "spmv_", product, bytes);
   return product.score.passed;
 }
 
-bool time_solves(const SparseRace& race, const SparseInput& input, const SparseMatrix<double>& a,
-                 const SolverOptions& asked, cli::Record& record) {
-  KnownSystem whole(a);
+template <Scalar T>
+Standing time_solves(const SparseRace& race, const SparseInput& input, const SparseMatrix<T>& a,
+                     const SolverOptions& asked, cli::Record& record) {
+  KnownSystem<T> whole(a);
   const SolverOptions how = whole.settled(asked);
-  std::vector<KnownSystem> parts;
+  std::vector<KnownSystem<T>> parts;
   for (Index s = 0; s < a.samples(); ++s) {
-    const Array<double> values = vary_values(input, {s, s + 1});
-    parts.emplace_back(race.assemble(input.cols, {input.own.starts, input.own.columns, values}), s);
+    const Array<T> values = vary_values<T>(input, {s, s + 1});
+    parts.emplace_back(race.assemble(input.cols, input.with(values)), s);
   }
-  const auto solved = [&](const KnownSystem& system) { return is_solved(system.residual(), how); };
+  const auto solved = [&](const KnownSystem<T>& system) {
+    return is_solved(system.residual(), how);
+  };
   Runner together{.library = "solve",
                   .variant = "",
                   .call = [&] { whole.solve(how); },
@@ -206,7 +211,7 @@ bool time_solves(const SparseRace& race, const SparseInput& input, const SparseM
                .variant = "",
                .call =
                    [&] {
-                     for (KnownSystem& part : parts) part.solve(how);
+                     for (KnownSystem<T>& part : parts) part.solve(how);
                    },
                .check = [&] { return std::all_of(parts.begin(), parts.end(), solved); }};
   race.run("ensemble " + input.name, {{&together, 1}, {&apart, 1}});
@@ -229,27 +234,37 @@ bool time_solves(const SparseRace& race, const SparseInput& input, const SparseM
   race.print_line(together.library, together.score,
                   fmt::format("{}, {} iterations", to_string(how.method), iterations));
   race.print_line(apart.library, apart.score, remarks);
-  return together.score.passed && apart.score.passed;
+  return {"", together.score.passed && apart.score.passed, gain, "meshla, one sample at a time"};
+}
+
+/// The standing is that of the solve.
+template <Scalar T>
+Standing time_ensemble(const SparseRace& race, const SparseInput& input, cli::ScalarType type,
+                       const SolverOptions& how, Index samples, Index columns) {
+  // The values are held as an ensemble, one by one, and as the input of the first.
+  require_sparse_memory(race.grid(), input.rows * samples, input.cols * samples,
+                        2.0 * input.entries * samples, sizeof(T));
+  cli::Record record = race.start_record("ensemble", input, type,
+                                         fmt::format(", {} samples, {} columns", samples, columns));
+  record.add("samples", samples).add("k", columns);
+  Score score = time_tall_products<T>(race, input, samples, columns, record);
+
+  const Array<T> values = vary_values<T>(input, {0, samples});
+  const SparseRows<T> rows = input.with(values);
+  const SparseMatrix<T> a = race.assemble(input.cols, rows, samples);
+  score.passed &= time_sparse_product(race, input, rows, a, record);
+  Standing standing = time_solves(race, input, a, how, record);
+  standing.passed = score.passed &= standing.passed;
+  race.finish(record, score, {});
+  return standing;
 }
 
 }  // namespace
 
-SparseOutcome bench_ensemble(const SparseRace& race, const SparseInput& input,
-                             const SolverOptions& how, Index samples, Index columns) {
-  // The values are held as an ensemble, one by one, and as the input of the first.
-  require_sparse_memory(race.grid(), input.rows * samples, input.cols * samples,
-                        2.0 * input.entries * samples, sizeof(double));
-  cli::Record record = race.start_record("ensemble", input,
-                                         fmt::format(", {} samples, {} columns", samples, columns));
-  record.add("samples", samples).add("k", columns);
-  Score score = time_tall_products(race, input, samples, columns, record);
-
-  const Array<double> values = vary_values(input, {0, samples});
-  const SparseRows<double> rows{input.own.starts, input.own.columns, values};
-  const SparseMatrix<double> a = race.assemble(input.cols, rows, samples);
-  score.passed &= time_sparse_product(race, input, rows, a, record);
-  score.passed &= time_solves(race, input, a, how, record);
-  return race.finish(record, score, {});
+Standing bench_ensemble(const SparseRace& race, const SparseInput& input, cli::ScalarType type,
+                        const SolverOptions& how, Index samples, Index columns) {
+  return cli::with_scalar_type(
+      type, [&]<Scalar T>() { return time_ensemble<T>(race, input, type, how, samples, columns); });
 }
 
 }  // namespace meshla::bench

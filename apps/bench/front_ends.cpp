@@ -22,7 +22,7 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-/// A folder of rank 0, the only one that opens files, which is removed at the end.
+/// A temporary folder on rank 0's node, which is removed at the end.
 class Folder {
  public:
   explicit Folder(const Grid& grid) : is_owner_(grid.rank() == 0) {
@@ -61,39 +61,29 @@ class Silence {
   service::Descriptor output_{dup(STDOUT_FILENO)};
 };
 
-/// A problem as the files a.npy and b.npy, and the check of its result in x.npy.
-class Errand {
+/// Has an errand's operands in a folder, and checks its result there.
+class FrontEnd : public Contender {
  public:
-  Errand(const Problem& to_do, const Grid& grid, const Layout& layout)
-      : problem(to_do), folder(grid), grid_(grid), block_(layout.col_block) {
-    cli::with_scalar_type(problem.type, [&]<Scalar T>() {
-      const auto work =
-          std::make_shared<Workload<T>>(problem, Workload<T>::allocate_on(grid, layout));
-      distribution = work->distribution();
-      work->is_refined = true;
-      write_matrix(work->matrix(), folder.file("a.npy"));
-      if (problem.k != 0) write_matrix(work->b, folder.file("b.npy"));
-      check_ = [work, path = folder.file("x.npy")] {
-        const Matrix<T> x = read_matrix<T>(work->a.grid(), path);
-        redistribute(x, work->b.row_block({0, work->problem.n}));
-        return work->check_and_reset();
-      };
-    });
+  FrontEnd(Errand errand, const Grid& grid, Index block)
+      : errand_(std::move(errand)), folder_(grid), grid_(grid), block_(block) {
+    errand_.write(a_file(), b_file());
   }
 
-  /// As in Workload. The result is removed, so that it cannot pass for the next one.
-  double check_and_reset() const {
-    const std::string result = folder.file("x.npy");
-    const Index is_there{grid_.rank() == 0 && std::filesystem::exists(result)};
+  Distribution distribution() const override { return errand_.distribution; }
+
+  /// The result is removed, so that it cannot pass for the next one.
+  double check_and_reset() override {
+    const Index is_there{grid_.rank() == 0 && std::filesystem::exists(x_file())};
     if (grid_.state().all().all_reduced(Reduce::max, is_there) == 0) return INFINITY;
-    const double error = check_();
-    if (grid_.rank() == 0) std::filesystem::remove(result);
+    const double error = errand_.check(x_file());
+    if (grid_.rank() == 0) std::filesystem::remove(x_file());
     return error;
   }
 
-  std::string precision() const {
-    return problem.is_mixed ? "mixed" : problem.type.is_single ? "single" : "double";
-  }
+ protected:
+  std::string a_file() const { return folder_.file(errand_.matrix_file); }
+  std::string b_file() const { return folder_.file("b.npy"); }
+  std::string x_file() const { return folder_.file("x.npy"); }
 
   /// Runs a command of this program, with the flags that give it the grid.
   void run(Words words) const {
@@ -108,38 +98,26 @@ class Errand {
     request.command->run(context);
   }
 
-  const Problem problem;
-  const Folder folder;
-  Distribution distribution;
+  Errand errand_;
+  Folder folder_;
 
  private:
   Grid grid_;
   Index block_;
-  std::function<double()> check_;
 };
 
-class CliContender final : public Contender {
+class CliContender final : public FrontEnd {
  public:
-  CliContender(const Problem& problem, const Grid& grid, const Layout& layout)
-      : errand_(problem, grid, layout) {}
-
-  Distribution distribution() const override { return errand_.distribution; }
-  double check_and_reset() override { return errand_.check_and_reset(); }
+  using FrontEnd::FrontEnd;
 
   void call() override {
-    const Folder& folder = errand_.folder;
-    const bool solves = errand_.problem.routine != Routine::tran;
-    Words words{solves ? "solve" : "transpose", folder.file("a.npy"), "-o",
-                folder.file("x.npy"),           "--precision",        errand_.precision()};
-    if (solves) {
-      words.insert(words.end(), {"--rhs", folder.file("b.npy"), "--method",
-                                 std::string(to_string(errand_.problem.method()))});
+    Words words = errand_.is_transposition ? Words{"transpose"} : Words{"solve", "--rhs", b_file()};
+    words.insert(words.end(), {a_file(), "-o", x_file()});
+    for (const auto& option : errand_.options) {
+      words.push_back(fmt::format("--{}={}", option.first, option.second));
     }
-    errand_.run(words);
+    run(words);
   }
-
- private:
-  Errand errand_;
 };
 
 std::string read_file(const std::string& path) {
@@ -150,14 +128,11 @@ std::string read_file(const std::string& path) {
 
 /// A turn starts the service, and a thread of rank 0 is its client, which keeps the time and then
 /// stops it. So the ranks sleep between requests, as they do for any client.
-class ServiceContender final : public Contender {
+class ServiceContender final : public FrontEnd {
  public:
-  ServiceContender(const Problem& problem, const Grid& grid, const Layout& layout)
-      : errand_(problem, grid, layout) {}
+  using FrontEnd::FrontEnd;
 
-  Distribution distribution() const override { return errand_.distribution; }
-  double check_and_reset() override { return errand_.check_and_reset(); }
-  void call() override { errand_.run({"serve", "--socket", socket()}); }
+  void call() override { run({"serve", "--socket", socket()}); }
 
   void take_turn(const Communicator& ranks, Pace pace, Score& score) override {
     std::future<void> client;
@@ -175,7 +150,7 @@ class ServiceContender final : public Contender {
   }
 
  private:
-  std::string socket() const { return errand_.folder.file("socket"); }
+  std::string socket() const { return folder_.file("socket"); }
 
   void visit(Pace pace, Score& score) const {
     httplib::Client client(socket(), /*port=*/80);
@@ -196,51 +171,71 @@ class ServiceContender final : public Contender {
 
   // The last solution is left for the check.
   void time_requests(httplib::Client& client, Pace pace, Score& score) const {
-    const Problem& problem = errand_.problem;
-    const std::string a = read_file(errand_.folder.file("a.npy"));
-    const std::string b = read_file(errand_.folder.file("b.npy"));
-    const std::string options =
-        fmt::format("method={}&precision={}", to_string(problem.method()), errand_.precision());
+    const std::string a = read_file(a_file());
+    const std::string b = read_file(b_file());
+    const std::string path = httplib::append_query_params(
+        "/matrices/a", {errand_.options.begin(), errand_.options.end()});
     constexpr const char* content_type = "application/octet-stream";
     // A provider saves the client a copy of the body.
     const auto upload = [&] {
       client.Put(
-          "/matrices/a?" + options, a.size(),
+          path, a.size(),
           [&](std::size_t at, std::size_t count, httplib::DataSink& sink) {
             return sink.write(a.data() + at, count);
           },
           content_type);
     };
 
-    if (!problem.factors_a()) upload();
+    if (errand_.is_factored) upload();
     std::string x;
     for (Index run = 0; run < runs_per_turn(score.seconds, pace); ++run, ++score.runs) {
       const auto start = std::chrono::steady_clock::now();
-      if (problem.factors_a()) upload();
+      if (!errand_.is_factored) upload();
       const httplib::Result answer = client.Post("/matrices/a/solve", b, content_type);
       const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
       score.seconds = std::min(score.seconds, time.count());
       if (!answer || answer->status != 200) return;
       x = answer->body;
-      if (problem.factors_a()) client.Delete("/matrices/a");
+      if (!errand_.is_factored) client.Delete("/matrices/a");
     }
-    std::ofstream(errand_.folder.file("x.npy"), std::ios::binary) << x;
+    std::ofstream(x_file(), std::ios::binary) << x;
   }
 
-  Errand errand_;
   std::atomic<bool> has_ended_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Contender> make_cli_contender(const Problem& problem, const Grid& grid,
-                                              const Layout& layout) {
-  return std::make_unique<CliContender>(problem, grid, layout);
+Errand make_dense_errand(const Problem& problem, const Grid& grid, const Layout& layout) {
+  const char* const precision = problem.is_mixed         ? "mixed"
+                                : problem.type.is_single ? "single"
+                                                         : "double";
+  Errand errand{.options = {{"precision", precision}},
+                .is_transposition = problem.routine == Routine::tran,
+                .is_factored = problem.traits().takes_factors};
+  if (!errand.is_transposition) errand.options.emplace_back("method", to_string(problem.method()));
+  cli::with_scalar_type(problem.type, [&]<Scalar T>() {
+    const auto work =
+        std::make_shared<Workload<T>>(problem, Workload<T>::allocate_on(grid, layout));
+    work->is_refined = true;
+    errand.distribution = work->distribution();
+    errand.write = [work](const std::string& a, const std::string& b) {
+      write_matrix(work->matrix(), a);
+      if (work->problem.k != 0) write_matrix(work->b, b);
+    };
+    errand.check = [work](const std::string& x) {
+      redistribute(read_matrix<T>(work->a.grid(), x), work->b.row_block({0, work->problem.n}));
+      return work->check_and_reset();
+    };
+  });
+  return errand;
 }
 
-std::unique_ptr<Contender> make_service_contender(const Problem& problem, const Grid& grid,
-                                                  const Layout& layout) {
-  return std::make_unique<ServiceContender>(problem, grid, layout);
+std::unique_ptr<Contender> make_front_end(Interface interface, Errand errand, const Grid& grid,
+                                          Index block) {
+  if (interface == Interface::cli)
+    return std::make_unique<CliContender>(std::move(errand), grid, block);
+  return std::make_unique<ServiceContender>(std::move(errand), grid, block);
 }
 
 }  // namespace meshla::bench

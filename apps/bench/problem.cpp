@@ -6,6 +6,10 @@ namespace meshla::bench {
 
 std::string to_text(GridShape shape) { return fmt::format("{}x{}", shape.rows, shape.cols); }
 
+std::string suffix_for(cli::ScalarType type) {
+  return type.is_complex || type.is_single ? fmt::format(" {}", type.name()) : "";
+}
+
 bool Problem::factors_a() const {
   const Basis basis = traits().basis;
   return basis != Basis::none && basis != Basis::triangle && !traits().takes_factors;
@@ -32,6 +36,11 @@ bool Problem::is_offered_by(Interface interface) const {
       return is_whole_solve || routine == Routine::getrs;
   }
   return false;
+}
+
+bool Problem::is_offered_by_any(const std::vector<Interface>& interfaces) const {
+  return std::any_of(interfaces.begin(), interfaces.end(),
+                     [&](Interface interface) { return is_offered_by(interface); });
 }
 
 double Problem::work() const {
@@ -81,8 +90,7 @@ std::string Problem::label() const {
         from.shape == to.shape ? fmt::format(" to nb {}", to.block) : " to " + to_text(to.shape);
   }
   if (is_mixed) text += " mixed";
-  if (type.is_complex || type.is_single) text.append(" ").append(type.name());
-  return text;
+  return text + suffix_for(type);
 }
 
 Problem Problem::halved() const {

@@ -17,6 +17,9 @@ struct Distribution {
 /// Such as "2x3".
 std::string to_text(GridShape shape);
 
+/// What a label ends in: nothing for double.
+std::string suffix_for(cli::ScalarType type);
+
 /// One call to time, on an m x n matrix.
 struct Problem {
   Routine routine = Routine::lu;
@@ -42,6 +45,7 @@ struct Problem {
   /// What the checked solver is asked for.
   Method method() const;
   bool is_offered_by(Interface interface) const;
+  bool is_offered_by_any(const std::vector<Interface>& interfaces) const;
 
   /// The leading terms of LAPACK's count, in real operations; for a copy, the bytes read and
   /// written.

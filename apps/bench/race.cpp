@@ -110,10 +110,10 @@ void Race::enter(Entrant& entrant, const Grid& grid, const std::vector<PeerSetti
       entrant.contender = make_drop_in(problem, grid, peers);
       break;
     case Interface::cli:
-      entrant.contender = make_cli_contender(problem, grid, layout(problem));
-      break;
     case Interface::service:
-      entrant.contender = make_service_contender(problem, grid, layout(problem));
+      entrant.contender = make_front_end(entrant.result.interface,
+                                         make_dense_errand(problem, grid, layout(problem)), grid,
+                                         context_.flags().block);
       break;
   }
   entrant.result.distribution = entrant.contender->distribution();
@@ -212,13 +212,13 @@ std::vector<Result> Race::run(const Problem& problem) {
   std::optional<double> peak;
   for (Index round = 0, rounds = 1; round < rounds; ++round) {
     if (has_peer) {
-      let_threads_fall_asleep(grid.threads());
+      let_threads_fall_asleep(grid.threads(), openmp_spin);
       if (round == 0) {
         peers = search_.survey(problem);
       } else {
         give_rematches(problem, round, peers);
       }
-      let_threads_fall_asleep(grid.threads());
+      let_threads_fall_asleep(grid.threads(), blas_spin);
     }
     if (cusolver) cusolver->take_turn(ranks_, rules_.pace, peers.front().score);
     if (has_peak) peak = std::max(peak.value_or(0), measure_peak(problem, grid));

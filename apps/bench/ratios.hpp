@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <optional>
 
@@ -9,42 +10,79 @@
 
 namespace meshla::bench {
 
-/// Sums up how many times as fast as its peer meshla was on several problems.
+/// How one problem came out.
+struct Standing {
+  std::string label;
+  bool passed = true;
+  /// How many times as fast as `peer` meshla was, if it had one.
+  std::optional<double> ratio{};
+  std::string peer{};
+  /// Whether meshla did more than the peer: checks, files or HTTP.
+  bool does_more = false;
+};
+
+/// Sums up several problems.
 class Ratios {
  public:
-  /// A problem without a peer has no ratio.
-  void add(const std::string& label, std::optional<double> ratio, bool passed) {
-    passed_ &= passed;
-    if (!ratio) return;
-    sum_of_logs_ += std::log(*ratio);
-    if (cases_++ > 0 && *ratio >= worst_) return;
-    worst_ = *ratio;
-    worst_case_ = label;
+  void add(const Standing& standing) {
+    if (!standing.passed) failed_.push_back(standing.label);
+    if (!standing.ratio) return;
+    const auto is_worse = [](const Standing& a, const Standing& b) { return a.ratio < b.ratio; };
+    ranked_.insert(std::upper_bound(ranked_.begin(), ranked_.end(), standing, is_worse), standing);
   }
 
-  bool passed() const { return passed_; }
+  bool passed() const { return failed_.empty(); }
 
   /// Prints nothing for a single ratio.
   void print(cli::Context& context, const std::string& name) const {
-    if (cases_ < 2) return;
-    const double mean = std::exp(sum_of_logs_ / static_cast<double>(cases_));
-    context.print(cli::Record()
-                      .add("summary", name)
-                      .add("cases", cases_)
-                      .add("geometric_mean", mean)
-                      .add("worst_ratio", worst_)
-                      .add("worst_case", worst_case_)
-                      .add("passed", passed_));
-    context.print(fmt::format("{}: geometric mean {:.2f}x over {} cases, worst {:.2f}x ({}){}",
-                              name, mean, cases_, worst_, worst_case_, passed_ ? "" : "  FAILED"));
+    if (ranked_.size() < 2) return;
+    context.print(to_record(name));
+    context.print(to_line(name));
+  }
+
+  /// Lists every ratio too, worst first.
+  void print_ranking(cli::Context& context, const std::string& name) const {
+    if (ranked_.empty() && passed()) return;
+    context.print(fmt::format("{}, worst first:", name));
+    std::vector<cli::Record> ranking;
+    for (const Standing& standing : ranked_) {
+      ranking.emplace_back().add("case", standing.label).add("peer", standing.peer);
+      ranking.back().add("ratio", *standing.ratio);
+      context.print(
+          fmt::format("{:>8.3f}x  {:<72} {}", *standing.ratio, standing.label, standing.peer));
+    }
+    for (const std::string& label : failed_) context.print("FAILED: " + label);
+    if (!ranked_.empty()) context.print(to_line(name));
+    context.print("");
+    context.print(to_record(name).add("failed", failed_).add("ratios", std::move(ranking)));
   }
 
  private:
-  Index cases_ = 0;
-  double sum_of_logs_ = 0;
-  double worst_ = 0;
-  std::string worst_case_;
-  bool passed_ = true;
+  double geometric_mean() const {
+    double sum_of_logs = 0;
+    for (const Standing& standing : ranked_) sum_of_logs += std::log(*standing.ratio);
+    return std::exp(sum_of_logs / static_cast<double>(ranked_.size()));
+  }
+
+  cli::Record to_record(const std::string& name) const {
+    cli::Record record;
+    record.add("summary", name).add("cases", Index{std::ssize(ranked_)});
+    if (!ranked_.empty()) {
+      record.add("geometric_mean", geometric_mean()).add("worst_ratio", *ranked_.front().ratio);
+      record.add("worst_case", ranked_.front().label);
+    }
+    return record.add("passed", passed());
+  }
+
+  std::string to_line(const std::string& name) const {
+    return fmt::format("{}: geometric mean {:.2f}x over {} cases, worst {:.2f}x ({}){}", name,
+                       geometric_mean(), ranked_.size(), *ranked_.front().ratio,
+                       ranked_.front().label, passed() ? "" : "  FAILED");
+  }
+
+  /// Worst first.
+  std::vector<Standing> ranked_;
+  std::vector<std::string> failed_;
 };
 
 }  // namespace meshla::bench

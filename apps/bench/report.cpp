@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "apps/bench/ratios.hpp"
 #include "apps/cli/modelled.hpp"
 #include "src/log.hpp"
 
@@ -106,7 +105,7 @@ void print_summary(cli::Context& context, std::span<const Result> results,
   Ratios ratios;
   for (const Result& result : results) {
     if (std::find(ops.begin(), ops.end(), result.problem.op()) == ops.end()) continue;
-    if (!result.peers.empty()) ratios.add(result.label(), result.ratio(), result.passed());
+    ratios.add(standing_of(result));
   }
   ratios.print(context, fmt::format("{}", fmt::join(ops, ",")));
 }
@@ -150,6 +149,14 @@ void print_heading(cli::Context& context, const Grid& grid,
     }
   }
   context.print("");
+}
+
+Standing standing_of(const Result& result) {
+  if (result.peers.empty()) return {result.label(), result.passed()};
+  const bool does_more =
+      result.interface != Interface::api && result.interface != Interface::drop_in;
+  return {result.label(), result.passed(), result.ratio(), peer_name(result.peers.front()),
+          does_more};
 }
 
 void print_columns(cli::Context& context, bool with_peer) {

@@ -3,12 +3,15 @@
 #include <span>
 
 #include "apps/bench/race.hpp"
+#include "apps/bench/ratios.hpp"
 
 namespace meshla::bench {
 
 /// Says what the peers are.
 void print_heading(cli::Context& context, const Grid& grid,
                    std::span<const reference::Library> libraries);
+
+Standing standing_of(const Result& result);
 
 void print_columns(cli::Context& context, bool with_peer);
 void print_result(cli::Context& context, const Result& result);

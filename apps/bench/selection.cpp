@@ -27,6 +27,8 @@ constexpr std::array diagonal_blocks{Shape{32, 32}, Shape{64, 64}, Shape{128, 12
 constexpr Shape usual_panel{16384, 128};
 constexpr std::array swept_panels{Shape{4096, 32}, usual_panel, Shape{32768, 256},
                                   Shape{200000, 64}};
+constexpr std::array transposed{Shape{7200, 1800}, Shape{5003, 3001}, Shape{4000000, 6}};
+constexpr std::array emulated_transposed{Shape{1800, 450}, Shape{1009, 601}, Shape{100000, 6}};
 constexpr Index many_right_hand_sides = 256;
 constexpr Index usual_origin_block = 64;
 
@@ -152,10 +154,6 @@ std::vector<std::size_t> parse_names(const std::string& flag, const std::string&
 
 }  // namespace
 
-bool Selection::includes(const std::string& op) const {
-  return std::find(ops.begin(), ops.end(), op) != ops.end();
-}
-
 std::string list_operations() {
   std::string names;
   for (const Traits& traits : routine_traits) names += fmt::format("{}, ", traits.name);
@@ -177,15 +175,28 @@ std::vector<Problem> list_problems(const Selection& selection) {
     }
   }
   for (const Problem& problem : problems) {
-    require(std::any_of(selection.interfaces.begin(), selection.interfaces.end(),
-                        [&](Interface interface) { return problem.is_offered_by(interface); }),
-            "--interface names none that has {}", problem.label());
+    require(problem.is_offered_by_any(selection.interfaces), "--interface names none that has {}",
+            problem.label());
   }
   const auto any = [&](auto is) { return std::any_of(problems.begin(), problems.end(), is); };
   require(selection.k.empty() || any([](const Problem& p) { return p.k != 0; }),
           "--k applies only to products and solves");
   require(selection.panel_methods.empty() || any([](const Problem& p) { return p.is_panel; }),
           "--method applies only to panel");
+  return problems;
+}
+
+std::vector<Problem> list_transpositions(const Selection& selection) {
+  if (std::count(selection.ops.begin(), selection.ops.end(), "transpose") == 0) return {};
+  std::vector<Shape> shapes = named_shapes(selection);
+  const auto& sweep = selection.emulated ? emulated_transposed : transposed;
+  if (shapes.empty()) shapes.assign(sweep.begin(), sweep.end());
+  std::vector<Problem> problems;
+  for (const cli::ScalarType type : selection.types) {
+    for (const Shape shape : shapes) {
+      problems.push_back({.routine = Routine::tran, .m = shape.m, .n = shape.n, .type = type});
+    }
+  }
   return problems;
 }
 

@@ -24,8 +24,6 @@ struct Selection {
   Distribution origin{};
   /// Whether the backend is the emulated mesh, which has sweeps of its own.
   bool emulated = false;
-
-  bool includes(const std::string& op) const;
 };
 
 inline constexpr Index largest_size = 1'000'000'000;
@@ -35,6 +33,8 @@ std::string list_operations();
 
 /// Throws an input error for a selection that makes no sense.
 std::vector<Problem> list_problems(const Selection& selection);
+/// Those of the operation `transpose`, which has a race of its own.
+std::vector<Problem> list_transpositions(const Selection& selection);
 
 /// The items of a list with commas. Empty text has none.
 std::vector<std::string> split_list(const std::string& text);

@@ -1,6 +1,6 @@
 #include "apps/bench/sparse_bench.hpp"
 
-#include "apps/bench/ratios.hpp"
+#include "apps/bench/problem.hpp"
 #include "apps/bench/sparse_problems.hpp"
 #include "src/fail.hpp"
 
@@ -13,7 +13,12 @@ struct Sweep {
   std::vector<std::string> sources;
 };
 
-std::vector<Sweep> sweeps_of(const std::string& op, bool emulated) {
+std::vector<Sweep> sweeps_of(const std::string& op, bool emulated, Pace pace) {
+  if (pace == Pace::brisk && !emulated) {
+    if (op == "spmv")
+      return {{op, {"stencil7:24", "powerlaw:20000", "stencil27:64", "powerlaw:500000"}}};
+    return {{op, {"poisson3d:12", op == "krylov" ? "poisson3d:64" : "poisson3d:32"}}};
+  }
   if (op == "spmv") {
     const Sweep small{
         "spmv in the cache",
@@ -40,36 +45,31 @@ class SparseBench {
   SparseBench(cli::Context& context, const SparseSelection& selection)
       : context_(context),
         selection_(selection),
-        race_(context, selection.rounds,
+        race_(context, selection.rounds, selection.pace,
               selection.ops == std::vector<std::string>{"ensemble"} ? std::vector<std::string>{}
-                                                                    : selection.peers),
-        how_(selection.solver) {
-    how_.preconditioner = Preconditioner::jacobi;
-    how_.tolerance = how_.tolerance.value_or(1e-10);
+                                                                    : selection.peers) {
     const Grid& grid = race_.grid();
     context.print(fmt::format("meshla: backend {}, ranks {}, threads per rank {}",
                               grid.backend().name(), grid.size(), grid.threads()));
   }
 
-  bool run(const std::string& op) {
+  void run(const std::string& op) {
     const bool swept = selection_.source.empty() && selection_.orders.empty();
     if (!swept) {
       Ratios ratios;
       if (!selection_.source.empty()) run(op, selection_.source, 0, false, ratios);
       for (const Index order : selection_.orders)
         run(op, cube_for(op, order), order, false, ratios);
-      ratios.print(context_, op);
-      return ratios.passed();
+      return ratios.print(context_, op);
     }
-    bool passed = true;
-    for (const Sweep& sweep : sweeps_of(op, race_.emulated())) {
+    for (const Sweep& sweep : sweeps_of(op, race_.emulated(), selection_.pace)) {
       Ratios ratios;
       for (const std::string& source : sweep.sources) run(op, source, 0, true, ratios);
       ratios.print(context_, sweep.name);
-      passed &= ratios.passed();
     }
-    return passed;
   }
+
+  const std::vector<Standing>& standings() const { return standings_; }
 
  private:
   void run(const std::string& op, const std::string& source, Index order, bool swept,
@@ -78,32 +78,44 @@ class SparseBench {
     const SparseInput input(race_.grid(), source, order);
     require(op == "spmv" || input.rows == input.cols, "{} needs a square matrix, not {} x {}", op,
             input.rows, input.cols);
-    const auto enter = [&](SparseOutcome outcome) {
-      ratios.add(input.name, outcome.ratio, outcome.passed);
-    };
-    if (op == "spmv") return enter(bench_spmv(race_, input));
-    if (op == "krylov") return enter(bench_krylov(race_, input, how_));
     std::vector<Index> widths{selection_.samples != 0 ? selection_.samples : 8};
-    if (swept && selection_.samples == 0) widths = {4, 8, 16, 32};
-    for (const Index samples : widths) {
-      enter(bench_ensemble(race_, input, how_, samples,
-                           selection_.columns != 0 ? selection_.columns : 16));
+    if (swept && selection_.samples == 0 && selection_.pace == Pace::usual) widths = {4, 8, 16, 32};
+
+    for (const cli::ScalarType type : selection_.types) {
+      const auto enter = [&](Standing standing, const std::string& more = {}) {
+        standing.label = fmt::format("{} {}{}{}", op, input.name, suffix_for(type), more);
+        ratios.add(standings_.emplace_back(std::move(standing)));
+      };
+      SolverOptions how = selection_.solver;
+      how.preconditioner = Preconditioner::jacobi;
+      how.tolerance = how.tolerance.value_or(type.is_single ? 1e-5 : 1e-10);
+      if (op == "spmv") enter(bench_spmv(race_, input, type));
+      if (op == "krylov") {
+        for (const Standing& standing :
+             bench_krylov(race_, input, type, how, selection_.interfaces))
+          enter(standing, standing.label);
+      }
+      if (op != "ensemble") continue;
+      for (const Index samples : widths) {
+        enter(bench_ensemble(race_, input, type, how, samples,
+                             selection_.columns != 0 ? selection_.columns : 16),
+              fmt::format(", {} samples", samples));
+      }
     }
   }
 
   cli::Context& context_;
   const SparseSelection& selection_;
   SparseRace race_;
-  SolverOptions how_;
+  std::vector<Standing> standings_;
 };
 
 }  // namespace
 
-bool run_sparse(cli::Context& context, const SparseSelection& selection) {
+std::vector<Standing> run_sparse(cli::Context& context, const SparseSelection& selection) {
   SparseBench bench(context, selection);
-  bool passed = true;
-  for (const std::string& op : selection.ops) passed &= bench.run(op);
-  return passed;
+  for (const std::string& op : selection.ops) bench.run(op);
+  return bench.standings();
 }
 
 }  // namespace meshla::bench

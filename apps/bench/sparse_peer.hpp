@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "apps/bench/timing.hpp"
@@ -12,14 +13,15 @@
 namespace meshla::bench {
 
 /// One rank's rows of a sparse system as outside libraries take them, in host memory.
-struct PeerSystem {
+template <Scalar T>
+struct PeerSystemOf {
   Index cols = 0;
   /// This rank's share of x, for a library that distributes it.
   Range own_cols{};
   /// CSR with global columns.
   std::span<const int> starts{};
   std::span<const int> columns{};
-  std::span<const double> values{};
+  std::span<const T> values{};
   /// Whether all ranks hold nothing but whole, aligned blocks of `block` x `block` entries.
   bool in_blocks = false;
   static constexpr int block = 4;
@@ -28,16 +30,21 @@ struct PeerSystem {
   /// also in one that the ranks of the node share, as its threads would.
   struct WholeX {
     std::string name;
-    const double* entries;
+    const T* entries;
   };
   std::vector<WholeX> xs{};
   /// This rank's rows of the right-hand side of a solve.
-  const double* b = nullptr;
+  const T* b = nullptr;
   /// Takes this rank's rows of the result, of a product or of a solve.
-  double* result = nullptr;
+  T* result = nullptr;
 
   int rows() const { return static_cast<int>(starts.size()) - 1; }
 };
+
+using PeerSystem = PeerSystemOf<double>;
+using OtherSystem =
+    std::variant<const PeerSystemOf<float>*, const PeerSystemOf<std::complex<float>>*,
+                 const PeerSystemOf<std::complex<double>>*>;
 
 /// One way in which one library does what is timed. It owns what it needs beyond the system.
 struct Runner {
@@ -67,6 +74,12 @@ class SparsePeer {
   /// A x = b from a guess of zero, with Jacobi, to a relative residual of `tolerance`. Setting up
   /// the solver is part of the call.
   virtual std::vector<Runner> solves(const PeerSystem& /*system*/, const SolverOptions& /*how*/) {
+    return {};
+  }
+
+  /// The same, for a library that has the other scalar types too.
+  virtual std::vector<Runner> other_products(OtherSystem /*system*/) { return {}; }
+  virtual std::vector<Runner> other_solves(OtherSystem /*system*/, const SolverOptions& /*how*/) {
     return {};
   }
 };

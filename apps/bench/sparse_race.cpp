@@ -53,6 +53,16 @@ bool is_in_blocks(const SparseInput& input) {
   return true;
 }
 
+template <Scalar T>
+std::vector<Runner> runners_of(SparsePeer& peer, const PeerSystemOf<T>& system,
+                               const SolverOptions* how) {
+  if constexpr (std::same_as<T, double>) {
+    return how != nullptr ? peer.solves(system, *how) : peer.products(system);
+  } else {
+    return how != nullptr ? peer.other_solves(&system, *how) : peer.other_products(&system);
+  }
+}
+
 void sort_by_speed(std::span<Runner> runners) {
   std::stable_sort(runners.begin(), runners.end(), [](const Runner& a, const Runner& b) {
     return a.score.seconds < b.score.seconds;
@@ -61,7 +71,7 @@ void sort_by_speed(std::span<Runner> runners) {
 
 }  // namespace
 
-SparseRace::SparseRace(cli::Context& context, Index rounds,
+SparseRace::SparseRace(cli::Context& context, Index rounds, Pace pace,
                        const std::optional<std::vector<std::string>>& peers)
     : context_(context),
       grid_([&] {
@@ -73,10 +83,13 @@ SparseRace::SparseRace(cli::Context& context, Index rounds,
         return Grid(context.comm(), options);
       }()),
       emulated_(grid_.take_modelled().has_value()),
-      rounds_(rounds == 0 && emulated_ ? 1 : rounds) {
+      rounds_(rounds == 0 && emulated_ ? 1 : rounds),
+      pace_(pace) {
   const std::vector<std::string> known{"eigen", "petsc", "mkl", "cusparse"};
   std::vector<std::string> usual;
   if (grid_.backend().name() == "host") usual = {"eigen", "petsc", "mkl"};
+  // PETSc has no threads, and cannot be started again for the second half of a brisk race.
+  if (pace == Pace::brisk && grid_.threads() > 1) std::erase(usual, "petsc");
   if (grid_.backend().name() == "cuda") usual = {"cusparse"};
   for (const std::string& name : peers.value_or(usual)) {
     require(std::count(known.begin(), known.end(), name) != 0,
@@ -96,17 +109,11 @@ SparseRace::SparseRace(cli::Context& context, Index rounds,
 
 const Communicator& SparseRace::ranks() const { return grid_.state().all(); }
 
-SparseMatrix<double> SparseRace::assemble(Index cols, const SparseRows<double>& own,
-                                          Index samples) const {
-  SparseOptions options{samples};
-  if (context_.flags().block != 0) options.block_cyclic = context_.layout();
-  return SparseMatrix<double>::from_rows(grid_, cols, own, options);
-}
-
-std::unique_ptr<SparseRace::Rivals> SparseRace::enter_peers(const SparseInput& input,
-                                                            PeerSystem vectors,
-                                                            const Enter& enter) const {
-  auto rivals = std::make_unique<Rivals>(Rivals{std::move(vectors), {}, {}, {}});
+template <Scalar T>
+std::unique_ptr<SparseRace::Rivals<T>> SparseRace::enter_peers(const SparseInput& input,
+                                                               PeerSystemOf<T> operands,
+                                                               const SolverOptions* how) const {
+  auto rivals = std::make_unique<Rivals<T>>(Rivals<T>{std::move(operands)});
   if (peers_.empty()) return rivals;
   const Rows<double>& own = input.own;
   const Index largest = std::max({input.rows, input.cols, own.starts.back()});
@@ -116,21 +123,28 @@ std::unique_ptr<SparseRace::Rivals> SparseRace::enter_peers(const SparseInput& i
     return rivals;
   }
   // Each peer keeps up to two copies.
-  require_host_memory(grid_, 24.0 * std::ssize(peers_) * own.starts.back(), "the peers' matrices");
+  require_host_memory(grid_,
+                      2.0 * (sizeof(T) + sizeof(int)) * std::ssize(peers_) * own.starts.back(),
+                      "the peers' matrices");
   rivals->starts.assign(own.starts.begin(), own.starts.end());
   rivals->columns.assign(own.columns.begin(), own.columns.end());
-  PeerSystem& system = rivals->system;
+  PeerSystemOf<T>& system = rivals->system;
   system.cols = input.cols;
   system.starts = rivals->starts;
   system.columns = rivals->columns;
-  system.values = own.values;
   system.in_blocks = ranks().all_reduced(Reduce::min, Index{is_in_blocks(input)}) == 1;
   context_.show_progress(input.name + ": the peers' analysis");
   for (const auto& peer : peers_) {
-    for (Runner& runner : enter(*peer, system)) rivals->runners.push_back(std::move(runner));
+    for (Runner& runner : runners_of(*peer, system, how))
+      rivals->runners.push_back(std::move(runner));
   }
   return rivals;
 }
+
+#define INSTANTIATE(T)                                                     \
+  template std::unique_ptr<SparseRace::Rivals<T>> SparseRace::enter_peers( \
+      const SparseInput&, PeerSystemOf<T>, const SolverOptions*) const;
+MESHLA_FOR_EACH_SCALAR(INSTANTIATE)
 
 void SparseRace::run(const std::string& task,
                      std::initializer_list<std::span<Runner>> groups) const {
@@ -140,7 +154,7 @@ void SparseRace::run(const std::string& task,
     Index runs = 0;
     do {
       time_call(ranks(), runner.call, runner.score);
-    } while (!emulated_ && ++runs < runs_per_turn(runner.score.seconds));
+    } while (!emulated_ && ++runs < runs_per_turn(runner.score.seconds, pace_));
     runner.modelled = grid_.take_modelled();
     runner.fetch();
     runner.score.passed &= ranks().all_reduced(Reduce::min, Index{runner.check()}) == 1;
@@ -149,7 +163,8 @@ void SparseRace::run(const std::string& task,
     double slowest = 0;
     for (const std::span<Runner> group : groups) {
       if (group.empty()) continue;
-      let_threads_fall_asleep(grid_.threads());
+      // Only PETSc brings threads other than OpenMP's.
+      if (pace_ == Pace::usual) let_threads_fall_asleep(grid_.threads(), blas_spin);
       const double beaten = std::max(0.1, 1.25 * group.front().score.seconds);
       for (Runner& runner : group) {
         if (round == 0 || runner.score.seconds <= beaten) take_turn(runner);
@@ -157,7 +172,7 @@ void SparseRace::run(const std::string& task,
       sort_by_speed(group);
       slowest = std::max(slowest, group.front().score.seconds);
     }
-    rounds = rounds_ != 0 ? rounds_ : usual_rounds(slowest);
+    rounds = rounds_for(slowest);
   }
   for (const std::span<Runner> group : groups) {
     for (const Runner& runner : group) {
@@ -168,12 +183,14 @@ void SparseRace::run(const std::string& task,
 }
 
 cli::Record SparseRace::start_record(const std::string& op, const SparseInput& input,
-                                     const std::string& more) const {
+                                     cli::ScalarType type, const std::string& more,
+                                     Interface interface) const {
   const std::string shape = fmt::format("{}x{}", grid_.shape().rows, grid_.shape().cols);
-  context_.print(fmt::format("{} {}: {} x {}, {} entries{}", op, input.name, input.rows, input.cols,
-                             input.entries, more));
+  context_.print(fmt::format("{} {}: {} x {}, {}, {} entries{}", op, input.name, input.rows,
+                             input.cols, type.name(), input.entries, more));
   cli::Record record;
-  record.add("op", op).add("backend", grid_.backend().name()).add("type", "double");
+  record.add("op", op).add("interface", name_of(interface));
+  record.add("backend", grid_.backend().name()).add("type", type.name());
   record.add("matrix", input.name).add("m", input.rows).add("n", input.cols);
   record.add("entries", input.entries).add("ranks", Index{grid_.size()});
   record.add("threads", Index{grid_.threads()}).add("grid", shape);
@@ -193,9 +210,9 @@ void SparseRace::print_modelled(cli::Record& record,
   if (modelled) context_.print("  modelled: " + cli::to_text(*modelled));
 }
 
-SparseOutcome SparseRace::finish(cli::Record& record, const Score& own,
-                                 std::span<const Runner> peers) const {
-  SparseOutcome outcome{own.passed};
+Standing SparseRace::finish(cli::Record& record, const Score& own,
+                            std::span<const Runner> peers) const {
+  Standing outcome{"", own.passed};
   std::set<std::string> shown;
   std::vector<cli::Record> each;
   for (const Runner& peer : peers) {
@@ -213,6 +230,7 @@ SparseOutcome SparseRace::finish(cli::Record& record, const Score& own,
   if (!peers.empty()) {
     const Runner& best = peers.front();
     outcome.ratio = best.score.seconds / own.seconds;
+    outcome.peer = best.library;
     record.add("peer", best.library).add("peer_variant", best.variant);
     record.add("peer_seconds", best.score.seconds);
     if (best.iterations) record.add("peer_iterations", best.iterations());

@@ -2,24 +2,19 @@
 
 #include <optional>
 
+#include "apps/bench/ratios.hpp"
+#include "apps/bench/routine.hpp"
 #include "apps/bench/sparse_input.hpp"
 #include "apps/bench/sparse_peer.hpp"
-#include "apps/cli/context.hpp"
+#include "apps/cli/scalar_type.hpp"
 
 namespace meshla::bench {
-
-/// One sparse benchmark's outcome, beyond what it printed.
-struct SparseOutcome {
-  bool passed = true;
-  /// How many times as fast as the best peer meshla is.
-  std::optional<double> ratio{};
-};
 
 /// What the sparse benchmarks share: the grid, the peers, taking turns, and the form of results.
 class SparseRace {
  public:
   /// `peers` names libraries that must be there. Without a list, those that are there take part.
-  SparseRace(cli::Context& context, Index rounds,
+  SparseRace(cli::Context& context, Index rounds, Pace pace,
              const std::optional<std::vector<std::string>>& peers);
 
   cli::Context& context() const { return context_; }
@@ -27,20 +22,29 @@ class SparseRace {
   const Communicator& ranks() const;
   /// Whether the backend models its time, so that wall time is an emulator's.
   bool emulated() const { return emulated_; }
+  Pace pace() const { return pace_; }
+  Index rounds_for(double seconds) const { return rounds_ != 0 ? rounds_ : usual_rounds(seconds); }
 
-  SparseMatrix<double> assemble(Index cols, const SparseRows<double>& own, Index samples = 1) const;
+  template <Scalar T>
+  SparseMatrix<T> assemble(Index cols, const SparseRows<T>& own, Index samples = 1) const {
+    SparseOptions options{samples};
+    if (context_.flags().block != 0) options.block_cyclic = context_.layout();
+    return SparseMatrix<T>::from_rows(grid_, cols, own, options);
+  }
 
   /// The peers' runners for `input`, and what they work on.
+  template <Scalar T>
   struct Rivals {
-    PeerSystem system;
-    Array<int> starts;
-    Array<int> columns;
-    std::vector<Runner> runners;
+    PeerSystemOf<T> system;
+    Array<int> starts{};
+    Array<int> columns{};
+    std::vector<Runner> runners{};
   };
-  using Enter = std::function<std::vector<Runner>(SparsePeer&, const PeerSystem&)>;
-  /// `vectors` has the fields from `own_cols` on that the runners need.
-  std::unique_ptr<Rivals> enter_peers(const SparseInput& input, PeerSystem vectors,
-                                      const Enter& enter) const;
+  /// For solves if `how` is given, and otherwise for products. `operands` has the values and the
+  /// vectors that the runners need.
+  template <Scalar T>
+  std::unique_ptr<Rivals<T>> enter_peers(const SparseInput& input, PeerSystemOf<T> operands,
+                                         const SolverOptions* how = nullptr) const;
   bool has_peers() const { return !peers_.empty(); }
 
   /// Times the groups in turns, and leaves the fastest of each group first. A group is made of
@@ -48,18 +52,21 @@ class SparseRace {
   void run(const std::string& task, std::initializer_list<std::span<Runner>> groups) const;
 
   /// Prints the heading of a result, and returns the keys that every record starts with.
-  cli::Record start_record(const std::string& op, const SparseInput& input,
-                           const std::string& more = {}) const;
+  cli::Record start_record(const std::string& op, const SparseInput& input, cli::ScalarType type,
+                           const std::string& more = {},
+                           Interface interface = Interface::api) const;
   void print_line(const std::string& what, const Score& score, const std::string& remarks) const;
   void print_modelled(cli::Record& record, const std::optional<Modelled>& modelled) const;
   /// Prints the best way of each peer, and completes and prints the record.
-  SparseOutcome finish(cli::Record& record, const Score& own, std::span<const Runner> peers) const;
+  /// The standing has no label yet.
+  Standing finish(cli::Record& record, const Score& own, std::span<const Runner> peers) const;
 
  private:
   cli::Context& context_;
   Grid grid_;
   bool emulated_;
   Index rounds_;
+  Pace pace_;
   std::vector<std::unique_ptr<SparsePeer>> peers_;
 };
 

@@ -43,9 +43,12 @@ inline Index usual_rounds(double seconds_per_run) {
   return seconds_per_run < 2 ? 3 : 2;
 }
 
-/// The idle threads of OpenMP and of a BLAS spin for a while, and would slow the other side's.
-inline void let_threads_fall_asleep(int threads) {
-  if (threads > 1) std::this_thread::sleep_for(std::chrono::milliseconds(150));
+// Idle threads spin for less than this, and would meanwhile slow the other side's.
+inline constexpr std::chrono::milliseconds openmp_spin{30};
+inline constexpr std::chrono::milliseconds blas_spin{150};
+
+inline void let_threads_fall_asleep(int threads, std::chrono::milliseconds spin) {
+  if (threads > 1) std::this_thread::sleep_for(spin);
 }
 
 }  // namespace meshla::bench

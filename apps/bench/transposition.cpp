@@ -1,6 +1,6 @@
 #include "apps/bench/transposition.hpp"
 
-#include <array>
+#include <map>
 
 #include "apps/bench/memory_watch.hpp"
 #include "apps/bench/transposition_rivals.hpp"
@@ -11,10 +11,6 @@
 
 namespace meshla::bench {
 namespace {
-
-using Shape = std::pair<Index, Index>;
-constexpr std::array<Shape, 3> swept_shapes{{{7200, 1800}, {5003, 3001}, {4000000, 6}}};
-constexpr std::array<Shape, 3> emulated_shapes{{{1800, 450}, {1009, 601}, {100000, 6}}};
 
 /// Exact in every type, and no two entries that lie near each other are equal.
 template <Scalar T>
@@ -52,10 +48,11 @@ bool holds(Op op, const ConstMatrixRef<T>& a) {
 template <Scalar T>
 class Heat {
  public:
-  Heat(cli::Context& context, const Rules& rules, Shape shape)
-      : context_(context), rules_(rules), m_(shape.first), n_(shape.second) {}
+  Heat(cli::Context& context, const Rules& rules, Index m, Index n)
+      : context_(context), rules_(rules), m_(m), n_(n) {}
 
-  bool run(const cli::ScalarType& type) {
+  /// The standing is that of the transposition in place.
+  Standing run(const cli::ScalarType& type) {
     record_.add("op", std::string("transpose")).add("backend", grid_.backend().name());
     record_.add("type", type.name()).add("m", m_).add("n", n_).add("ranks", Index{grid_.size()});
     record_.add("threads", Index{grid_.threads()});
@@ -88,7 +85,11 @@ class Heat {
     passed_ = ranks().all_reduced(Reduce::min, Index{passed_}) != 0;
     context_.print(record_.add("passed", passed_));
     context_.print(passed_ ? "  ok" : "  FAILED: a result is wrong");
-    return passed_;
+    Standing standing{fmt::format("transpose {}x{} in place{}", m_, n_, suffix_for(type)), passed_};
+    if (rivals_.empty()) return standing;
+    standing.ratio = rivals_.begin()->first / in_place;
+    standing.peer = rivals_.begin()->second;
+    return standing;
   }
 
  private:
@@ -129,6 +130,7 @@ class Heat {
     if (!grid_.backend().host_accessible()) return race_asynchronous(a);
     const double four = time_in_place(a.local().data(), four_stage_transposition<T>(grid_));
     report("four stages", "four_stage", four, advantage(four));
+    rivals_.emplace(four, "four stages");
     record_.add("four_stage_ratio", four / own_);
     if (const auto imatcopy = mkl_imatcopy<T>()) {
       report_peer("MKL imatcopy", time_in_place(a.local().data(), imatcopy));
@@ -230,6 +232,7 @@ class Heat {
   }
 
   void report_peer(const std::string& name, double seconds, const std::string& details = "") {
+    rivals_.emplace(seconds, name);
     record_.add("peer", name).add("ratio", seconds / own_);
     report(name, "peer", seconds, advantage(seconds) + details);
   }
@@ -266,28 +269,17 @@ class Heat {
       context_.flags().block != 0 ? context_.flags().block : balanced_block(grid_, m_, n_);
   cli::Record record_;
   double own_ = 0;
+  /// Their names, by their seconds.
+  std::map<double, std::string> rivals_;
   bool passed_ = true;
 };
 
 }  // namespace
 
-bool race_transpositions(cli::Context& context, const Selection& selection, const Rules& rules) {
-  std::vector<Shape> shapes;
-  shapes.reserve(selection.n.size());
-  for (const Index n : selection.n) {
-    shapes.emplace_back(selection.m != 0 ? selection.m : n, n);
-  }
-  if (shapes.empty() && selection.m != 0) shapes.emplace_back(selection.m, selection.m);
-  const auto& sweep = selection.emulated ? emulated_shapes : swept_shapes;
-  if (shapes.empty()) shapes.assign(sweep.begin(), sweep.end());
-  bool passed = true;
-  for (const cli::ScalarType type : selection.types) {
-    for (const Shape& shape : shapes) {
-      passed &= cli::with_scalar_type(
-          type, [&]<Scalar T>() { return Heat<T>(context, rules, shape).run(type); });
-    }
-  }
-  return passed;
+Standing race_transposition(cli::Context& context, const Problem& problem, const Rules& rules) {
+  return cli::with_scalar_type(problem.type, [&]<Scalar T>() {
+    return Heat<T>(context, rules, problem.m, problem.n).run(problem.type);
+  });
 }
 
 }  // namespace meshla::bench

@@ -1,12 +1,11 @@
 #pragma once
 
 #include "apps/bench/race.hpp"
-#include "apps/bench/selection.hpp"
+#include "apps/bench/ratios.hpp"
 
 namespace meshla::bench {
 
-/// Times and checks the transposition of each shape that the selection names, or of a sweep, and
-/// prints the results. Returns whether all passed.
-bool race_transpositions(cli::Context& context, const Selection& selection, const Rules& rules);
+/// Times and prints each way to transpose the problem's matrix.
+Standing race_transposition(cli::Context& context, const Problem& problem, const Rules& rules);
 
 }  // namespace meshla::bench

@@ -225,8 +225,9 @@ void Scalapack<T>::reserve(const WorkspaceCall& call) {
   call(&answer, -1, info);
   expect_accepted(info);
   grid_.all_or_none([&] {
-    // The size comes back as a floating-point number, which may have been rounded down.
-    const double size = std::ceil(std::real(answer) * (1.0 + epsilon<T>));
+    // The size comes back as a floating-point number, which may have been rounded down. It may be
+    // 0 on a rank with no rows, where WORK(1) is written all the same.
+    const double size = std::max(1.0, std::ceil(std::real(answer) * (1.0 + epsilon<T>)));
     require_indexable(size);
     if (size <= work_size_) return;
     const std::size_t bytes = static_cast<std::size_t>(size) * sizeof(T);

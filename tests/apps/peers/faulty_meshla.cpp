@@ -34,6 +34,10 @@ void spoil(const MatrixRef<double>& a) {
   if (fault_is("nan")) entry(0, 0) = std::numeric_limits<double>::quiet_NaN();
 }
 
+void spoil_result(const MatrixRef<double>& a) {
+  if (fault_is("result") && a.cols() > 1) a.local()(1, 1) += 1e-6;
+}
+
 }  // namespace
 
 template <>
@@ -87,6 +91,64 @@ void redistribute(const ConstMatrixRef<double>& from, const MatrixRef<double>& t
   using Copy = void(const ConstMatrixRef<double>&, const MatrixRef<double>&, Op);
   original<Copy> (&redistribute<double>)(from, to, op);
   if (fault_is("transpose") && op != Op::none && !to.local().empty()) to.local()(0, 0) += 1;
+  spoil_result(to);
+}
+
+template <>
+void solve_triangular(Side side, Triangle triangle, double alpha, const ConstMatrixRef<double>& a,
+                      const MatrixRef<double>& b) {
+  original (&solve_triangular<double>)(side, triangle, alpha, a, b);
+  spoil_result(b);
+}
+
+template <>
+std::optional<Index> solve_least_squares(Op op, const MatrixRef<double>& a,
+                                         const MatrixRef<double>& b) {
+  const std::optional<Index> zero = original(&solve_least_squares<double>)(op, a, b);
+  if (fault_is("result")) b.local()(1, 0) += 1e-6;
+  return zero;
+}
+
+template <>
+std::optional<Index> invert_lu(const MatrixRef<double>& factors, std::span<const Index> pivots) {
+  const std::optional<Index> zero = original(&invert_lu<double>)(factors, pivots);
+  spoil_result(factors);
+  return zero;
+}
+
+template <>
+std::optional<Index> invert_cholesky(Uplo uplo, const MatrixRef<double>& factor) {
+  const std::optional<Index> zero = original(&invert_cholesky<double>)(uplo, factor);
+  spoil_result(factor);
+  return zero;
+}
+
+template <>
+std::optional<Index> invert_triangular(Uplo uplo, Diagonal diagonal, const MatrixRef<double>& a) {
+  const std::optional<Index> zero = original(&invert_triangular<double>)(uplo, diagonal, a);
+  spoil_result(a);
+  return zero;
+}
+
+template <>
+void form_q(const ConstMatrixRef<double>& factors, std::span<const double> tau,
+            const MatrixRef<double>& q) {
+  original (&form_q<double>)(factors, tau, q);
+  spoil_result(q);
+}
+
+template <>
+void apply_q(Side side, Op op, const ConstMatrixRef<double>& factors, std::span<const double> tau,
+             const MatrixRef<double>& c) {
+  original (&apply_q<double>)(side, op, factors, tau, c);
+  spoil_result(c);
+}
+
+template <>
+void hermitian_rank_k_update(Uplo uplo, double alpha, Op op, const ConstMatrixRef<double>& a,
+                             double beta, const MatrixRef<double>& c) {
+  original (&hermitian_rank_k_update<double>)(uplo, alpha, op, a, beta, c);
+  spoil_result(c);
 }
 
 template <>

@@ -249,17 +249,76 @@ TEST(Bench, ChecksATranspositionAndItsRivals) {
 }
 
 TEST(Bench, FailsOnAWrongResult) {
-  const auto failed = [](const std::string& fault) {
+  const auto failed = [](const std::string& fault, const std::string& what) {
     const Launch launch = preloading(FAULTY_MESHLA, 0, fault);
     const auto records = records_of(
-        run("bench all --m 30 --n 30 --threads 1 --no-peer --rounds 1 --json", launch), 1);
-    return pairs_of(records, "op", "peer", false);
+        run("bench --m 30 --n 30 --threads 1 --no-peer --rounds 1 --json " + what, launch), 1);
+    return pairs_of(records, "op", "interface", false);
   };
-  const Names factoring{"lu: ", "cholesky: ", "qr: ", "solve: ", "panel: "};
-  EXPECT_EQ(failed("entry"), factoring);
-  EXPECT_EQ(failed("nan"), factoring);
-  EXPECT_EQ(failed("gemm"), Names{"gemm: "});
-  EXPECT_THAT(failed("spmv"), IsSupersetOf({"spmv: ", "ensemble: "}));
+  const std::string usual = "lu,cholesky,qr,solve,getrs,gemm,panel,spmv,ensemble";
+  const Names factoring{"lu: api",    "cholesky: api", "qr: api",
+                        "solve: api", "getrs: api",    "panel: api"};
+  EXPECT_EQ(failed("entry", usual), factoring);
+  EXPECT_EQ(failed("nan", usual), factoring);
+  EXPECT_EQ(failed("gemm", usual), Names{"gemm: api"});
+  EXPECT_THAT(failed("spmv", usual), IsSupersetOf({"spmv: api", "ensemble: api"}));
+  EXPECT_EQ(failed("nan", "solve --interface all").size(), 5);
+}
+
+TEST(Bench, ChecksEveryKindOfResult) {
+  const auto records = records_of(
+      run("bench gels,trsm,getri,potri,trtri,ungqr,unmqr,syrk,gemr2d,tran --n 30 --threads 1 "
+          "--no-peer --rounds 1 --json",
+          preloading(FAULTY_MESHLA, 0, "result")),
+      1);
+  EXPECT_EQ(pairs_of(records, "op", "interface", true), Names{});
+}
+
+TEST(Bench, RanksEveryOperationThroughEveryInterface) {
+  const auto records =
+      records_of(run("bench all --n 12 --type complex-double --threads 1 --rounds 1 "
+                     "--peer-nb 4,16 --grid 1x2 --json",
+                     {2}));
+  const Names timed = pairs_of(records, "op", "interface", true);
+  EXPECT_THAT(timed, IsSupersetOf({"getri: api", "gemr2d: drop-in", "gels: solver", "tran: cli",
+                                   "getrs: service", "spmv: api", "krylov: cli", "krylov: service",
+                                   "ensemble: api"}));
+  EXPECT_TRUE(pairs_of(records, "op", "precision", true).contains("posv: mixed"));
+
+  const Json& more_work = records.at(records.size() - 2);
+  const Json& same_work = records.back();
+  for (const Json& summary : {more_work, same_work}) {
+    const Json& ranking = summary.at("ratios");
+    const auto is_worse = [](const Json& a, const Json& b) {
+      return a.at("ratio") < b.at("ratio");
+    };
+    EXPECT_TRUE(std::is_sorted(ranking.begin(), ranking.end(), is_worse));
+    EXPECT_EQ(ranking.at(0).at("case"), summary.at("worst_case"));
+  }
+  EXPECT_THAT(more_work.dump(), HasSubstr("solve 12x12 mixed complex-double, cli, 2 ranks"));
+  EXPECT_THAT(same_work.dump(), AllOf(HasSubstr("in place"), Not(HasSubstr("service"))));
+}
+
+TEST(Bench, RepeatsAllWithThreadsInPlaceOfRanks) {
+  const Outcome outcome =
+      run("bench all --n 9 --type float --interface service --threads 1 --rounds 1 "
+          "--no-peer --json",
+          {2, {"OMPI_MCA_hwloc_base_binding_policy=none"}});
+  if (outcome.err.find("may not use 2 cores") != std::string::npos) GTEST_SKIP() << outcome.err;
+  std::set<std::pair<int, int>> cores;
+  for (const Json& record : records_of(outcome)) {
+    if (record.contains("op")) cores.emplace(record.at("ranks"), record.at("threads"));
+  }
+  EXPECT_EQ(cores, (std::set{std::pair(1, 2), {2, 1}}));
+}
+
+TEST(Bench, RacesLapackOnOneRankAndTracesACall) {
+  const TempDir dir;
+  const auto records =
+      records_of(run("bench qr --n 40 --threads 1 --rounds 1 --peer-nb 1 --json --trace " +
+                     dir.file("trace.json")));
+  EXPECT_EQ(records.at(0).at("peer_settings"), 2);
+  EXPECT_THAT(read_file(dir.file("trace.json")), HasSubstr(R"("name":"panel")"));
 }
 
 TEST(Bench, SeesMemoryThatIsHeldOnlyDuringTheCall) {
@@ -343,6 +402,9 @@ TEST(Bench, RefusesWhatMakesNoSense) {
   expect_refusal("bench lu --n 64,1e3", 2, "'1e3' is not a whole number");
   expect_refusal("bench cholesky --m 8 --n 9", 2, "square");
   expect_refusal("bench lu --n 9 --k 3", 2, "--k applies only");
+  expect_refusal("bench gels --m 8 --n 9", 2, "square or tall");
+  expect_refusal("bench solve --precision mixed --type float", 2, "--precision mixed applies only");
+  expect_refusal("bench getri --interface cli", 2, "names none that has getri");
   expect_refusal("bench lu --n 100000000", 3, "bytes");
   expect_refusal("bench lu poisson3d:4", 2, "applies only to spmv");
   expect_refusal("bench spmv --n 9 --peers abacus", 2, "unknown peer 'abacus'");

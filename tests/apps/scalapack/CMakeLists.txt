@@ -22,7 +22,3 @@ target_compile_definitions(drop_in_test PRIVATE
   DROP_IN_CALLS="$<TARGET_FILE:drop_in_calls>"
   C_EXAMPLE="$<TARGET_FILE:drop_in_c>"
   FORTRAN_EXAMPLE="$<TARGET_FILE:drop_in_fortran>")
-
-add_executable(drop_in_bench EXCLUDE_FROM_ALL drop_in_bench.cpp)
-target_link_libraries(drop_in_bench PRIVATE scalapack_calls meshla::meshla fmt::fmt)
-add_dependencies(drop_in_bench meshla_scalapack)

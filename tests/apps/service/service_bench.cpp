@@ -1,15 +1,13 @@
-// Measures a running service against the library; docs/service.md has the method.
-// Start it as the service was started, on the same node: mpirun -np 2 service_bench SOCKET [N]
+// Measures a running service under load, and idle. `meshla bench` times single requests.
+// Usage, on the node of its rank 0: service_bench SOCKET [N [throughput|memory|idle]]
 #include <algorithm>
 #include <atomic>
 #include <filesystem>
 #include <fstream>
 #include <future>
 #include <iterator>
+#include <random>
 
-#include "apps/service/doorbell.hpp"
-#include "meshla/io.hpp"
-#include "meshla/solver.hpp"
 #include "tests/apps/service/client.hpp"
 
 namespace meshla::test {
@@ -19,11 +17,6 @@ constexpr const char* solve_line = "POST /matrices/service_bench/solve";
 
 double now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
-
-double median(std::vector<double> values) {
-  std::sort(values.begin(), values.end());
-  return values[values.size() / 2];
 }
 
 Reply checked(Reply reply) {
@@ -117,96 +110,30 @@ void measure_throughput(const std::string& socket, const std::string& b) {
   }
 }
 
-class Bench {
- public:
-  Bench(std::string socket, Index n)
-      : socket_(std::move(socket)),
-        a_(read_matrix<double>(grid_, fmt::format("random:{}", n))),
-        solver_(clone(a_)),
-        b_(read_matrix<double>(grid_, fmt::format("random:{}x1", n), layout_of(a_))),
-        b_file_(to_npy(gather(b_), fmt::format("{},", n))) {
-    const std::string a = to_npy(gather(a_), fmt::format("{0}, {0}", n));
-    const std::vector<double> x = gather(solver_.solve(b_).x.value());
-    alone([&] {
-      Client client(socket_);
-      checked(client.request("PUT /matrices/service_bench", a));
-      require(from_npy(checked(client.request(solve_line, b_file_)).body) == x,
-              "the service's solution is not the library's: start both alike");
-    });
-  }
+std::vector<double> random_values(long count) {
+  std::mt19937_64 engine(count);
+  std::vector<double> values(count);
+  std::ranges::generate(values, [&] { return std::uniform_real_distribution(-0.5, 0.5)(engine); });
+  return values;
+}
 
-  void run(std::string_view part) {
-    const auto wanted = [&](std::string_view name) { return part == "all" || part == name; };
-    if (wanted("latency")) measure_latency();
-    alone([&] {
-      if (wanted("throughput")) measure_throughput(socket_, b_file_);
-      if (wanted("memory")) measure_memory(socket_, b_file_);
-      if (wanted("idle")) measure_idle(socket_);
-      checked(Client(socket_).request("DELETE /matrices/service_bench"));
-    });
-  }
-
- private:
-  // The other ranks sleep meanwhile, and leave their cores to the service.
-  void alone(const std::function<void()>& work) const {
-    if (grid_.rank() == 0) work();
-    std::byte done{};
-    doorbell_.broadcast({&done, 1});
-  }
-
-  // The two take turns, so that both meet the same state of the machine.
-  void measure_latency() {
-    constexpr int turns = 20;
-    constexpr int solves = 20;
-    std::vector<double> library;
-    std::vector<double> requests;
-    std::vector<double> around;
-    for (int turn = 0; turn < turns; ++turn) {
-      for (int k = 0; k < solves; ++k) {
-        const double start = now();
-        solver_.solve(b_);
-        library.push_back(now() - start);
-      }
-      alone([&] {
-        Client client(socket_);
-        for (int k = 0; k < solves; ++k) {
-          const double start = now();
-          const Reply reply = checked(client.request(solve_line, b_file_));
-          requests.push_back(now() - start);
-          around.push_back(requests.back() - number_after("seconds", reply.head));
-        }
-      });
-    }
-    if (grid_.rank() != 0) return;
-    fmt::print(
-        "latency: library {:.3f} ms, request {:.3f} ms, difference {:.3f} ms; a request less the "
-        "solve that it reports {:.3f} ms\n",
-        1e3 * median(library), 1e3 * median(requests), 1e3 * (median(requests) - median(library)),
-        1e3 * median(around));
-  }
-
-  std::string socket_;
-  Grid grid_{MPI_COMM_WORLD};
-  service::Doorbell doorbell_{MPI_COMM_WORLD, true};
-  Matrix<double> a_;
-  Solver<double> solver_;
-  Matrix<double> b_;
-  std::string b_file_;
-};
+void measure(const std::string& socket, long n, std::string_view part) {
+  const std::string a = to_npy(random_values(n * n), fmt::format("{0}, {0}", n));
+  const std::string b = to_npy(random_values(n), fmt::format("{},", n));
+  checked(Client(socket).request("PUT /matrices/service_bench", a));
+  if (part == "all" || part == "throughput") measure_throughput(socket, b);
+  if (part == "all" || part == "memory") measure_memory(socket, b);
+  if (part == "all" || part == "idle") measure_idle(socket);
+  checked(Client(socket).request("DELETE /matrices/service_bench"));
+}
 
 }  // namespace
 }  // namespace meshla::test
 
-int main(int argc, char** argv) {
-  int provided = 0;
-  MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
-  try {
-    meshla::require(argc > 1, "usage: service_bench SOCKET [N [latency|throughput|memory|idle]]");
-    meshla::test::Bench(argv[1], argc > 2 ? std::stol(argv[2]) : 2048)
-        .run(argc > 3 ? argv[3] : "all");
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    MPI_Abort(MPI_COMM_WORLD, 1);
-  }
-  MPI_Finalize();
+int main(int argc, char** argv) try {
+  meshla::require(argc > 1, "usage: service_bench SOCKET [N [throughput|memory|idle]]");
+  meshla::test::measure(argv[1], argc > 2 ? std::stol(argv[2]) : 2048, argc > 3 ? argv[3] : "all");
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
 }
