@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
-#include <numeric>
 #include <utility>
+#include <vector>
 
 #include "node_kernels/common/recursive.hpp"
+#include "node_kernels/host/row_moves.hpp"
 
 namespace meshla::host {
 namespace {
@@ -21,87 +21,6 @@ template <Scalar T>
 double cycles_to_multiply(Index entries, Index depth) {
   return static_cast<double>(entries) * static_cast<double>(depth) * sizeof(T) /
          (Complex<T> ? 32 : 64);
-}
-
-/// Several columns for each run, so that the cache misses of single rows overlap.
-template <int Cols, Scalar T>
-void copy_runs_in_columns(const T* from, Index from_ld, std::span<const Run> rows, T* to,
-                          Index to_ld) {
-  for (const Run run : rows) {
-    for (int j = 0; j < Cols; ++j) {
-      const T* const source = from + run.from + j * from_ld;
-      T* const target = to + run.to + j * to_ld;
-      if (run.length > 1) {
-        std::copy_n(source, run.length, target);
-        continue;
-      }
-      prefetch_far(from_ld > to_ld ? source + Cols * from_ld : target + Cols * to_ld);
-      *target = *source;
-    }
-  }
-}
-
-/// Through integer registers, which store twice as fast.
-template <Scalar T>
-void swap_entries(T* x, T* y) {
-  std::array<std::byte, sizeof(T)> first;
-  std::array<std::byte, sizeof(T)> second;
-  std::memcpy(first.data(), x, sizeof(T));
-  std::memcpy(second.data(), y, sizeof(T));
-  std::memcpy(static_cast<void*>(x), second.data(), sizeof(T));
-  std::memcpy(static_cast<void*>(y), first.data(), sizeof(T));
-}
-
-/// Several columns for each pivot, so that their cache misses overlap with each other and with
-/// those of the next columns.
-template <int Cols, bool Prefetch, Scalar T>
-void swap_in_columns(Pivots pivots, Direction direction, T* first, Index ld) {
-  const Index step = direction == Direction::forward ? 1 : -1;
-  Index row = direction == Direction::forward ? 0 : pivots.count - 1;
-  for (Index turn = 0; turn < pivots.count; ++turn, row += step) {
-    T* const other = first + (pivots.rows[row] - pivots.origin);
-    for (int j = 0; j < Cols; ++j) {
-      if constexpr (Prefetch) {
-        prefetch_far(other + (Cols + j) * ld);
-        if (turn % 8 == 0) prefetch_far(first + row + (Cols + j) * ld);
-      }
-      swap_entries(first + row + j * ld, other + j * ld);
-    }
-  }
-}
-
-template <bool Prefetch, Scalar T>
-void swap_one_by_one(Pivots pivots, Direction direction, View<T> a) {
-  Index j = 0;
-  for (; j + 4 <= a.cols(); j += 4)
-    swap_in_columns<4, Prefetch>(pivots, direction, a.column(j), a.ld());
-  for (; j < a.cols(); ++j) swap_in_columns<1, false>(pivots, direction, a.column(j), a.ld());
-}
-
-/// For swaps that move most rows: each column is read in order, and written once.
-template <Scalar T>
-void permute(Pivots pivots, Direction direction, View<T> a, const PackingSpace& space) {
-  auto* const sources = reinterpret_cast<std::uint32_t*>(space.left.data());
-  T* const copy = reinterpret_cast<T*>(space.right.data());
-  std::iota(sources, sources + a.rows(), 0);
-  for (Index turn = 0; turn < pivots.count; ++turn) {
-    const Index row = direction == Direction::forward ? turn : pivots.count - 1 - turn;
-    std::swap(sources[row], sources[pivots.rows[row] - pivots.origin]);
-  }
-  constexpr Index line = 64 / sizeof(T);
-  for (Index j = 0; j < a.cols(); ++j) {
-    T* const column = a.column(j);
-    std::copy_n(column, a.rows(), copy);
-    const auto move = [&](Index i) {
-      std::memcpy(static_cast<void*>(column + i), copy + sources[i], sizeof(T));
-    };
-    Index i = 0;
-    for (; i + line <= a.rows(); i += line) {
-      prefetch_far(column + a.ld() + i);
-      for (Index k = 0; k < line; ++k) move(i + k);
-    }
-    for (; i < a.rows(); ++i) move(i);
-  }
 }
 
 }  // namespace
@@ -154,16 +73,13 @@ void HostKernels<T>::copy_runs(View<const T> from, std::span<const Run> rows,
                                std::span<const Run> cols, View<T> to) {
   Index height = 0;
   for (const Run& run : rows) height += run.length;
-  const bool scattered = height < 8 * std::ssize(rows);
   for (const Run& col_run : cols) {
     team_.share(col_run.length, cycles_to_move<T>(height * col_run.length), [&](Range share) {
-      const auto copy_columns = [&]<int Cols>(Index j) {
-        copy_runs_in_columns<Cols>(from.column(col_run.from + j), from.ld(), rows,
-                                   to.column(col_run.to + j), to.ld());
+      const auto columns = [&](Index first) {
+        return Range{first + share.begin, first + share.end};
       };
-      Index j = share.begin;
-      for (; scattered && j + 4 <= share.end; j += 4) copy_columns.template operator()<4>(j);
-      for (; j < share.end; ++j) copy_columns.template operator()<1>(j);
+      copy_rows(from.col_block(columns(col_run.from)), rows, height,
+                to.col_block(columns(col_run.to)));
     });
   }
 }
@@ -231,6 +147,9 @@ void HostKernels<T>::gemm(T alpha, Op op_a, View<const T> a, Op op_b, View<const
   if (threads == 1) {
     return team_.run(1, 1, [&](Index, const PackingSpace& space) { tile_.gemm(product, space); });
   }
+  if (product.depth() >= 8 * threads * std::max(c.rows(), c.cols()) && c.size() <= 1 << 14) {
+    return gemm_by_slices(product, threads);
+  }
   // Threads pack their own operands, so blocks of c are kept near square. A mask makes the blocks
   // unequal, and more of them even that out.
   const Index blocks = mask.covers_all() ? threads : 4 * threads;
@@ -244,6 +163,27 @@ void HostKernels<T>::gemm(T alpha, Op op_a, View<const T> a, Op op_b, View<const
     const Range cols = Team::share_of(c.cols(), blocks / down, block / down);
     if (!rows.empty() && !cols.empty()) tile_.gemm(product.block(rows, cols), space);
   });
+}
+
+// Each thread reads only its own part of the operands. The sums are added in a fixed order.
+template <Scalar T>
+void HostKernels<T>::gemm_by_slices(const Product<T>& product, Index threads) {
+  const View<T> c = product.c;
+  std::vector<T> sums(static_cast<std::size_t>(threads * c.size()));
+  const auto sum_of = [&](Index slice) {
+    return View(sums.data() + slice * c.size(), c.rows(), c.cols());
+  };
+  team_.run_one_each(threads, [&](Index slice, const PackingSpace& space) {
+    const Range depth = Team::share_of(product.depth(), threads, slice);
+    tile_.gemm(
+        {product.alpha, product.op_a, op_block(product.op_a, product.a, {0, c.rows()}, depth),
+         product.op_b, op_block(product.op_b, product.b, depth, {0, c.cols()}), 0, sum_of(slice),
+         product.mask},
+        space);
+  });
+  for (Index slice = 0; slice < threads; ++slice) {
+    add(1, sum_of(slice), slice == 0 ? product.beta : 1, c, product.mask);
+  }
 }
 
 template <Scalar T>
@@ -286,14 +226,7 @@ void HostKernels<T>::swap_rows(Pivots pivots, Direction direction, View<T> a) {
   team_.run(threads, threads, [&](Index task, const PackingSpace& space) {
     const View<T> part =
         a.col_block(threads == 1 ? Range{0, a.cols()} : Team::share_of(a.cols(), threads, task));
-    const bool fits = a.rows() * Index{sizeof(T)} <= std::ssize(space.left);
-    if (fits && part.cols() >= 16 && a.rows() >= 64 && 2 * pivots.count >= a.rows()) {
-      permute(pivots, direction, part, space);
-    } else if (a.size() * Index{sizeof(T)} > std::ssize(space.left)) {
-      swap_one_by_one<true>(pivots, direction, part);
-    } else {
-      swap_one_by_one<false>(pivots, direction, part);
-    }
+    swap_rows_in(pivots, direction, part, space);
   });
 }
 

@@ -38,6 +38,8 @@ class HostKernels final : public Kernels<T> {
   /// Calls body(j, rows) for the rows of each column that are in the mask, if any.
   template <class Body>
   void for_each_column(View<T> a, const Mask& mask, Body body) const;
+  /// For a small c and a long sum.
+  void gemm_by_slices(const Product<T>& product, Index threads);
   void triangular(recursive::Triangular task, Side side, Triangle triangle, View<const T> a,
                   View<T> b);
 

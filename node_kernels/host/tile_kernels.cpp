@@ -5,9 +5,11 @@
 #define HWY_TARGET_INCLUDE "node_kernels/host/tile_kernels.cpp"
 #include <hwy/foreach_target.h>
 
+#include "node_kernels/host/cholesky_leaf-inl.hpp"
 #include "node_kernels/host/gemm-inl.hpp"
-#include "node_kernels/host/leaves-inl.hpp"
+#include "node_kernels/host/lu_leaf-inl.hpp"
 #include "node_kernels/host/norms-inl.hpp"
+#include "node_kernels/host/qr_leaf-inl.hpp"
 #include "node_kernels/host/triangular-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();

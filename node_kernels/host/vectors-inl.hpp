@@ -14,6 +14,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace meshla::host::HWY_NAMESPACE {
 
+inline void record(Breakdown breakdown, Index column) {
+  *breakdown.column = std::min(*breakdown.column, breakdown.origin + column);
+}
+
 template <Scalar T>
 void scale_vector(T factor, T* x, Range rows) {
   const auto f = Simd<T>::factor(factor);

@@ -50,6 +50,12 @@ std::vector<Product> narrow_products(Random& random) {
       product.op_a = op;
       products.push_back(product);
     }
+    // As for a Gram matrix.
+    Product masked = any_product(random, random.between(20, 70), random.between(20, 64), 2100);
+    masked.op_a = op;
+    masked.op_b = Op::none;
+    masked.mask = random.pick({Mask::upper(), Mask::strictly_lower()});
+    products.push_back(masked);
   }
   return products;
 }

@@ -5,37 +5,41 @@
 namespace meshla::test {
 namespace {
 
-TEST_P(Property, InvertsTrianglesAndFactoredMatrices) {
-  on_every_grid(1, [](Trial& trial) {
-    const Index n = trial.size();
-    const Triangle triangle{trial.uplo(), Op::none, trial.pick({Diagonal::stored, Diagonal::unit})};
-    MESHLA_TRACE(triangle.uplo, triangle.diagonal);
-    const Dense identity = Dense::identity(n, n);
-    const Dense dominant = trial.dominant(n, n);
-    const Dense shuffled = with_rows_swapped(trial.pivots(n, n), Direction::forward, dominant);
-    const Dense factor = trial.cholesky_factor(triangle.uplo, n);
-    const Mask half = Mask::triangle(triangle.uplo);
-    const double tolerance = 2 * trial.type().tolerance(n);
-    trial.run([&](auto& operands) {
-      const auto& triangular = operands.output(with_unread_nan(triangle, dominant));
-      EXPECT_EQ(invert_triangular(triangle.uplo, triangle.diagonal, triangular.ref()),
-                std::nullopt);
-      const Dense inverse = triangular.read();
-      EXPECT_TRUE(same(inverse, with_unread_nan(triangle, inverse)));
-      EXPECT_TRUE(
-          near(read_as(triangle, inverse) * read_as(triangle, dominant), identity, tolerance));
+void check_inverses(Trial& trial, Index n) {
+  const Triangle triangle{trial.uplo(), Op::none, trial.pick({Diagonal::stored, Diagonal::unit})};
+  MESHLA_TRACE(triangle.uplo, triangle.diagonal);
+  const Dense identity = Dense::identity(n, n);
+  const Dense dominant = trial.dominant(n, n);
+  const Dense shuffled = with_rows_swapped(trial.pivots(n, n), Direction::forward, dominant);
+  const Dense factor = trial.cholesky_factor(triangle.uplo, n);
+  const Mask half = Mask::triangle(triangle.uplo);
+  const double tolerance = 2 * trial.type().tolerance(n);
+  trial.run([&](auto& operands) {
+    const auto& triangular = operands.output(with_unread_nan(triangle, dominant));
+    EXPECT_EQ(invert_triangular(triangle.uplo, triangle.diagonal, triangular.ref()), std::nullopt);
+    const Dense inverse = triangular.read();
+    EXPECT_TRUE(same(inverse, with_unread_nan(triangle, inverse)));
+    EXPECT_TRUE(
+        near(read_as(triangle, inverse) * read_as(triangle, dominant), identity, tolerance));
 
-      const auto& general = operands.output(shuffled);
-      EXPECT_EQ(invert_lu(general.ref(), factor_lu(general.ref()).pivots), std::nullopt);
-      EXPECT_TRUE(near(general.read() * shuffled, identity, tolerance));
+    const auto& general = operands.output(shuffled);
+    EXPECT_EQ(invert_lu(general.ref(), factor_lu(general.ref()).pivots), std::nullopt);
+    EXPECT_TRUE(near(general.read() * shuffled, identity, tolerance));
 
-      const auto& definite = operands.output(select(half, factor, not_a_number));
-      EXPECT_EQ(invert_cholesky(triangle.uplo, definite.ref()), std::nullopt);
-      const Dense stored = definite.read();
-      const Dense whole = select(half, stored, op_of(Op::adjoint, stored));
-      EXPECT_TRUE(near(whole * product_of_cholesky(triangle.uplo, factor), identity, tolerance));
-    });
+    const auto& definite = operands.output(select(half, factor, not_a_number));
+    EXPECT_EQ(invert_cholesky(triangle.uplo, definite.ref()), std::nullopt);
+    const Dense stored = definite.read();
+    const Dense whole = select(half, stored, op_of(Op::adjoint, stored));
+    EXPECT_TRUE(near(whole * product_of_cholesky(triangle.uplo, factor), identity, tolerance));
   });
+}
+
+TEST_P(Property, InvertsTrianglesAndFactoredMatrices) {
+  on_every_grid(1, [](Trial& trial) { check_inverses(trial, trial.size()); });
+}
+
+TEST_P(LargeProperty, InvertsInSeveralSteps) {
+  on_a_few_grids(1, [](Trial& trial) { check_inverses(trial, trial.between(75, 100)); });
 }
 
 TEST_P(Property, SolvesLeastSquaresAndLeastNorm) {
