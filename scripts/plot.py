@@ -79,7 +79,7 @@ def draw_speed(points: list[Point]) -> Figure:
     """A row of plots for each number of ranks and threads, and a column for each factorization."""
     setups = list(dict.fromkeys(point.setup for point in points))
     ops = [op for op in FACTORIZATIONS if any(point.op == op for point in points)]
-    figure = Figure(figsize=(0.5 + 2.7 * len(ops), 2.7 * len(setups)), layout="constrained")
+    figure = Figure(figsize=(1.9 + 2.6 * len(ops), 2.7 * len(setups)), layout="constrained")
     rows = figure.subplots(len(setups), len(ops), sharey="row", squeeze=False)
     for setup, row in zip(setups, rows, strict=True):
         peak = max(point.peak for point in points if point.setup == setup)
@@ -97,7 +97,7 @@ def draw_speed(points: list[Point]) -> Figure:
             axes.set_xscale("log", base=2)
             ticks = [n for n in orders if math.log2(n).is_integer()] or orders
             axes.set_xticks(ticks, [str(n) for n in ticks])
-    rows[0][-1].legend(loc="lower right")
+    rows[0][-1].legend(loc="upper left", bbox_to_anchor=(1, 1))
     return figure
 
 
@@ -116,7 +116,7 @@ def draw_ratios(ratios: list[Ratio], named: int) -> Figure:
     curves.axhline(1, color=LIMIT, linestyle=":", linewidth=1)
     curves.set(yscale="log", xlabel="cases, worst first", ylabel="speed-up over the peer")
     curves.yaxis.set_major_formatter("{x:g}x")
-    curves.legend(loc="lower right", fontsize=8)
+    curves.legend(loc="lower left", bbox_to_anchor=(0, 1), fontsize=8)
 
     colors = [OWN if ratio.value >= 1 else SLOWER for ratio in worst]
     drawn = bars.barh(range(len(worst)), [ratio.value for ratio in worst], color=colors)
