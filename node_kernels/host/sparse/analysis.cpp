@@ -21,7 +21,7 @@ Index work_before(const Pattern& pattern, Index samples, Index row) {
 
 /// Calls visit(entry) for the entries of a batch of listed rows, in the order of its values.
 template <class Visit>
-void for_each_entry(const Pattern& pattern, const Layout& layout, const Window& window,
+void for_each_entry(const Pattern& pattern, const SparseLayout& layout, const Window& window,
                     const Batch& batch, Visit visit) {
   const NarrowIndex* rows = &layout.listed_rows[window.rows.begin + batch.first];
   const Index* const starts = &pattern.starts[window.rows.begin];
@@ -35,7 +35,7 @@ void for_each_entry(const Pattern& pattern, const Layout& layout, const Window& 
   }
 }
 
-void write_indices(const Pattern& pattern, const Layout& layout, const Window& window) {
+void write_indices(const Pattern& pattern, const SparseLayout& layout, const Window& window) {
   const LocalIndex* const columns = pattern.columns.data();
   Position at = window.start;
   for (const Batch& batch : layout.batches_of(window)) {
@@ -60,7 +60,7 @@ void write_indices(const Pattern& pattern, const Layout& layout, const Window& w
 }
 
 /// Those of the batches that gather, which come last.
-std::span<LocalIndex> far_indices(const Layout& layout, const Window& window) {
+std::span<LocalIndex> far_indices(const SparseLayout& layout, const Window& window) {
   Position at = window.start;
   Index first = at.wide;
   for (const Batch& batch : layout.batches_of(window)) {

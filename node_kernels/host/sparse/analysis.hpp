@@ -18,7 +18,7 @@ class Analysis {
   /// Throws a resource error if memory runs out.
   Analysis(const Pattern& pattern, Index samples, Index scalar_bytes, const Team& team);
 
-  const Layout& layout() const { return layout_; }
+  const SparseLayout& layout() const { return layout_; }
   Index tasks() const { return std::ssize(cuts_) - 1; }
   Index bytes() const;
 
@@ -52,7 +52,7 @@ class Analysis {
   Index threads_ = 1;
   /// The first window of each task.
   std::vector<Index> cuts_;
-  Layout layout_;
+  SparseLayout layout_;
   std::vector<Memory> memory_;
 };
 

@@ -8,7 +8,7 @@
 
 #include <array>
 
-#include "meshla/sparse_kernels.hpp"
+#include "node_kernels/common/per_sample.hpp"
 #include "node_kernels/host/sparse/lanes-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -47,11 +47,6 @@ class Periodic {
   // Complex numbers would take time to zero themselves.
   alignas(64) Real<T> parts_[period * Lanes<T, 1>::parts];
 };
-
-template <Scalar T>
-bool all_zero(PerSample<T> factors) {
-  return std::all_of(factors.begin(), factors.end(), [](T factor) { return factor == T(0); });
-}
 
 /// An Update, made ready for vectors.
 template <Scalar T>

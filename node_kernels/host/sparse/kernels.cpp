@@ -50,7 +50,7 @@ class HostBlock final : public SparseBlock<T> {
   }
 
   void multiply(T alpha, const T* x, T beta, T* y, Probe<T> probe) override {
-    const Layout& layout = analysis_.layout();
+    const SparseLayout& layout = analysis_.layout();
     if (probe.sums == nullptr) probe.with = nullptr;
     T* const stage = reinterpret_cast<T*>(stage_.get());
     const Index granules = layout.stage.size / Stage::granule;

@@ -104,7 +104,7 @@ struct Stage {
 inline constexpr Index overrun = 256;
 
 /// All of a matrix but its values.
-struct Layout {
+struct SparseLayout {
   Index samples = 1;
   /// Whether vectors are too long to stay in cache beside the matrix.
   bool long_vectors = false;

@@ -190,8 +190,8 @@ HWY_INLINE void multiply_gathering(Form form, Index samples, const Operands<T, I
 
 /// out = A x on the rows of one window.
 template <Scalar T>
-void multiply_window(const SparseProduct<T>& product, const Window& window, T* out, T* copy) {
-  const Layout& layout = *product.layout;
+void multiply_window(const ProductCall<T>& product, const Window& window, T* out, T* copy) {
+  const SparseLayout& layout = *product.layout;
   Position at = window.start;
   for (const Batch& batch : layout.batches_of(window)) {
     const Index top = window.rows.begin + batch.first;
@@ -231,7 +231,7 @@ void multiply_window(const SparseProduct<T>& product, const Window& window, T* o
 }
 
 template <Scalar T>
-void multiply(const SparseProduct<T>& product, Range windows, T* scratch) {
+void multiply(const ProductCall<T>& product, Range windows, T* scratch) {
   const Index samples = product.layout->samples;
   const Probe<T>& probe = product.probe;
   const bool plain = product.alpha == T(1) && product.beta == T(0);

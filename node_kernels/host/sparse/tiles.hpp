@@ -5,13 +5,13 @@
 
 namespace meshla::host {
 
-struct Layout;
+struct SparseLayout;
 struct Stage;
 
 /// The arguments of SparseBlock::multiply, and the matrix.
 template <Scalar T>
-struct SparseProduct {
-  const Layout* layout;
+struct ProductCall {
+  const SparseLayout* layout;
   const T* values;
   const T* stage;
   T alpha;
@@ -33,7 +33,7 @@ struct SparseTiles {
   /// Some of the places of a stage, which is aligned to cache lines.
   void (*fill_stage)(const Stage&, Range places, const T* x, T* to);
   /// On the rows of some windows. `scratch` has room for the rows of one.
-  void (*multiply)(const SparseProduct<T>&, Range windows, T* scratch);
+  void (*multiply)(const ProductCall<T>&, Range windows, T* scratch);
 };
 
 template <Scalar T>

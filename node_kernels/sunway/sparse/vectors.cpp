@@ -1,5 +1,6 @@
 // The vector kernels. Pieces of the vectors are dealt to the CPEs in turn; 64 of them keep main
 // memory busy without double buffering.
+#include "node_kernels/common/per_sample.hpp"
 #include "node_kernels/sunway/sparse/ensembles.hpp"
 #include "node_kernels/sunway/sparse/mesh_sparse_kernels.hpp"
 
@@ -24,11 +25,6 @@ Cuts cut_vector(VectorShape shape) {
 template <class Visit>
 void for_each_own_piece(const Cpe& cpe, const Cuts& pieces, Visit visit) {
   for (Index i = cpe.id(); i < pieces.count(); i += mesh_size) visit(pieces.piece(i));
-}
-
-template <Scalar T>
-bool all_zero(PerSample<T> coefficients) {
-  return std::all_of(coefficients.begin(), coefficients.end(), [](T c) { return c == T(0); });
 }
 
 /// The distinct vectors of a sweep, each of which passes through the LDM once.
