@@ -3,16 +3,19 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+library_packages=(
+  g++ cmake ninja-build pkg-config libopenmpi-dev openmpi-bin
+  libboost-context-dev libhwy-dev libfmt-dev libspdlog-dev libtomlplusplus-dev zlib1g-dev
+)
 build_packages=(
-  g++ cmake ninja-build pkg-config
-  libopenmpi-dev openmpi-bin libscalapack-openmpi-dev libopenblas-dev libboost-context-dev
-  libhwy-dev libfmt-dev libspdlog-dev libtomlplusplus-dev libcli11-dev nlohmann-json3-dev zlib1g-dev
-  libcpp-httplib-dev
+  "${library_packages[@]}"
+  libscalapack-openmpi-dev libopenblas-dev libcli11-dev nlohmann-json3-dev libcpp-httplib-dev
 )
 test_packages=(libgtest-dev libgmock-dev gfortran scalapack-mpi-test curl procps python3-numpy libeigen3-dev)
 
 # nproc would report OMP_NUM_THREADS instead.
 cores=$(env -u OMP_NUM_THREADS -u OMP_THREAD_LIMIT nproc)
+jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$cores}
 
 announce() { printf '\n== %s\n' "$*" >&2; }
 
@@ -54,5 +57,5 @@ configure() {
 build() {
   announce "Building"
   configure "$@"
-  cmake --build --preset "$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$cores}"
+  cmake --build --preset "$1" --parallel "$jobs"
 }

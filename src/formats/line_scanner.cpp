@@ -1,6 +1,8 @@
 #include "src/formats/line_scanner.hpp"
 
 #include <algorithm>
+#include <locale>
+#include <sstream>
 #include <string>
 
 #include "src/formats/header.hpp"
@@ -38,9 +40,10 @@ R LineScanner::unusual_real() {
   }
   if (error == std::errc::result_out_of_range) {
     // Underflow is only rounding, but from_chars reports it as it does overflow.
-    long double wide = 1;
-    std::from_chars(plain.data(), end, wide);
-    if (std::abs(wide) < 1) return static_cast<R>(wide);
+    std::istringstream stream(plain);
+    stream.imbue(std::locale::classic());
+    stream >> value;
+    if (std::abs(value) < 1) return value;
     fail_at(line_, "{} is outside the range of {}", excerpt(word), precision_name<R>);
   }
   if (!std::isfinite(value)) fail_at(line_, "{} is not a finite number", excerpt(word));

@@ -27,7 +27,7 @@ bool visit_component(BinaryType type, Visit visit) {
          match('c', float{}, 2) || match('i', std::int64_t{}) || match('i', std::int32_t{}) ||
          match('i', std::int16_t{}) || match('i', std::int8_t{}) || match('u', std::uint64_t{}) ||
          match('u', std::uint32_t{}) || match('u', std::uint16_t{}) || match('u', std::uint8_t{}) ||
-         match('b', std::uint8_t{});
+         match('b', bool{});
 }
 
 template <class Stored>
@@ -35,6 +35,8 @@ Stored load(const Piece& piece, std::size_t index, bool swapped) {
   std::array<char, sizeof(Stored)> bytes{};
   std::memcpy(bytes.data(), piece.bytes.data() + index * sizeof(Stored), sizeof(Stored));
   if (swapped) std::reverse(bytes.begin(), bytes.end());
+  // To NumPy, any byte but zero is true.
+  if constexpr (std::same_as<Stored, bool>) return bytes[0] != 0;
   return std::bit_cast<Stored>(bytes);
 }
 

@@ -8,7 +8,7 @@
 #include "src/formats/encoding.hpp"
 #include "src/formats/file.hpp"
 #include "src/formats/gzip.hpp"
-#include "src/formats/reader.hpp"
+#include "tests/src/formats/contents.hpp"
 #include "tests/src/formats/samples.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/files.hpp"
@@ -28,29 +28,7 @@ namespace fs = std::filesystem;
 /// The values of a file in its own order, from a source that yields `step` bytes at a time.
 template <Scalar T = double>
 std::vector<T> values_in(std::string_view file, std::size_t step = 1 << 20) {
-  const auto reader = Reader::open(InputStream([&](std::span<char> to) {
-    const std::size_t count = file.copy(to.data(), std::min(step, to.size()));
-    file.remove_prefix(count);
-    return count;
-  }));
-  const Header& header = reader->header();
-  std::vector<T> values;
-  std::array<T, 3> decoded{};
-  std::array<Entry<T>, 3> entries{};
-  for (Piece piece; std::ssize(values) < header.entries;) {
-    reader->take(std::min<Index>(3, header.entries - std::ssize(values)), piece);
-    if (header.storage == Storage::coordinates) {
-      decode_entries<T>(header, piece, entries);
-      std::transform(entries.begin(), entries.end(), decoded.begin(),
-                     std::mem_fn(&Entry<T>::value));
-    } else {
-      decode_values<T>(header, piece, decoded);
-    }
-    if (piece.fault) std::rethrow_exception(piece.fault);
-    values.insert(values.end(), decoded.begin(), decoded.begin() + piece.entries);
-  }
-  reader->finish();
-  return values;
+  return test::contents_of<T>(file, step).values;
 }
 
 template <Scalar T = double>
@@ -133,9 +111,11 @@ TEST(Streams, MutatedFilesGiveFiniteValuesOrAPrintableInputError) {
 TEST(Numbers, UnderflowRoundsAndOverflowIsRefused) {
   EXPECT_THAT(values_in(one_value("5e-324")), ElementsAre(5e-324));
   EXPECT_THAT(values_in(one_value("-1e-400")), ElementsAre(0));
+  EXPECT_THAT(values_in(one_value("5.5e-67755")), ElementsAre(0));
   EXPECT_THAT(values_in<float>(one_value("1d-50")), ElementsAre(0));
   expect_refused(one_value("1e309"), "\"1e309\" is outside the range of double precision");
   expect_refused(one_value("1e99999999999"), "outside the range");
+  expect_refused(one_value("1" + std::string(9000, '0') + "e-1000"), "outside the range");
   expect_refused<float>(one_value("-4e38"), "outside the range of single precision");
 }
 
@@ -194,6 +174,7 @@ TEST(Npy, ReadsEachNumericTypeAndVersion) {
   EXPECT_THAT(read("|i1", "\x01\xff"), ElementsAre(1, -1));
   EXPECT_THAT(read("|u1", "\x01\xff"), ElementsAre(1, 255));
   EXPECT_THAT(read("|b1", binary<bool>({false, true})), ElementsAre(0, 1));
+  EXPECT_THAT(read("|b1", "\x02\xff"), ElementsAre(1, 1));
   EXPECT_THAT(read(">i2", "\x01\x02\xff\xfe"), ElementsAre(258, -2));
   EXPECT_THAT(read("<u2", "\x01\x02\xff\xff"), ElementsAre(513, 65535));
   EXPECT_THAT(read("<i4", binary({7, -7})), ElementsAre(7, -7));
