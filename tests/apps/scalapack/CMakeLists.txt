@@ -3,7 +3,7 @@ target_compile_definitions(scalapack_calls INTERFACE MESHLA_DROP_IN="$<TARGET_FI
 target_link_libraries(scalapack_calls INTERFACE ${MESHLA_SCALAPACK_LIBRARY} ${CMAKE_DL_LIBS})
 
 add_executable(drop_in_calls calls_test.cpp)
-target_link_libraries(drop_in_calls PRIVATE scalapack_calls meshla_test_mpi_main)
+target_link_libraries(drop_in_calls PRIVATE scalapack_calls meshla_test_mpi_main meshla_test_numerics)
 
 enable_language(Fortran)
 add_executable(drop_in_c ${PROJECT_SOURCE_DIR}/examples/drop_in.c)

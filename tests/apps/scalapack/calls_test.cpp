@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <numeric>
-#include <random>
 
 #include "tests/apps/scalapack/calls.hpp"
 #include "tests/support/mpi.hpp"
+#include "tests/support/random.hpp"
 
 namespace {
 int complaints = 0;
@@ -21,29 +21,35 @@ extern "C" void pxerbla_(const int* /*context*/, const char* /*routine*/, const 
 namespace meshla::test {
 namespace {
 
+/// Draws in ScaLAPACK's types.
 class Dice {
  public:
-  explicit Dice(int seed) : engine_(seed) {}
-  int below(int limit) { return static_cast<int>(engine_() % limit); }
+  explicit Dice(int seed) : random_(seed) {}
+  int below(int limit) { return static_cast<int>(random_.between(0, limit - 1)); }
+  int size(int largest) { return below(16) == 0 ? below(2) : 1 + below(largest); }
   char pick(std::string_view letters) { return letters[below(static_cast<int>(letters.size()))]; }
-  std::vector<int> shuffled_ranks(int ranks) {
-    std::vector<int> order(ranks);
+
+  /// A grid of any shape on `ranks` ranks, which are any of the world's, in any order.
+  BlacsGrid grid(int ranks) {
+    int rows = 1 + below(ranks);
+    while (ranks % rows != 0) rows = 1 + below(ranks);
+    std::vector<int> order(world_size());
     std::iota(order.begin(), order.end(), 0);
-    std::shuffle(order.begin(), order.end(), engine_);
-    return order;
+    for (int i = 1; i < world_size(); ++i) std::swap(order[i], order[below(i + 1)]);
+    return {MPI_COMM_WORLD, rows, ranks / rows, order};
   }
 
  private:
-  std::mt19937 engine_;
+  Random random_;
 };
 
 template <Scalar T>
 Call<T> random_call(const std::string& routine, const BlacsGrid& grid, Dice& dice, bool legal) {
   Call<T> call{routine};
   const int largest = dice.below(8) == 0 ? 330 : 40;
-  int m = 1 + dice.below(largest);
-  int n = 1 + dice.below(largest);
-  int k = 1 + dice.below(dice.below(2) == 0 ? 3 : largest);
+  const int m = dice.size(largest);
+  int n = dice.size(largest);
+  int k = dice.size(dice.below(2) == 0 ? 3 : largest);
   const bool unitary = routine == "unmqr" || routine == "gels" || routine == "herk";
   const char* const ops = routine == "syrk" || (unitary && !Complex<T>) ? "NT"
                           : unitary                                     ? "NC"
@@ -65,20 +71,26 @@ Call<T> random_call(const std::string& routine, const BlacsGrid& grid, Dice& dic
   const int block = 1 + dice.below(largest / 4);
   const int first = block * dice.below(3) + (any_offset ? dice.below(block) : 0);
   const int source = dice.below(grid.rows);
-  // p?gels sizes its workspace as if JA were IA.
+  // p?gels sizes its workspace as if JA were IA, and JB were IB.
   const int shift = routine == "gels" ? 0 : block * dice.below(2);
-  const auto span = [&](int size, int processes, bool rows) {
-    if (any_layout || (!legal && dice.below(3) == 0)) {
+  const auto span = [&](int size, int processes, bool rows, bool any_block) {
+    // Given blocks that are out of step, ScaLAPACK's own p?potri can write outside its array.
+    if (any_layout || (!legal && routine != "potri" && dice.below(3) == 0)) {
       return Span{size, 1 + dice.below(largest / 4), dice.below(9), dice.below(processes),
                   dice.below(3)};
     }
+    if (any_block) return Span{size, 1 + dice.below(largest / 4), 0, dice.below(processes)};
     return Span{size, block, first + (rows ? 0 : shift), rows ? source : dice.below(processes),
                 dice.below(3)};
   };
   set_up<T>(call, grid, dice.below(2) == 0 ? Library::real : Library::drop_in, dice.below(3),
-            [&](const std::string&, int rows, int cols) {
-              const Span row_span = span(rows, grid.rows, true);
-              return std::pair(row_span, span(cols, grid.cols, false));
+            [&](const std::string& name, int rows, int cols) {
+              // The blocks of right-hand sides, and of a matrix for QR, need not be square.
+              const bool oblong = name == "A" ? routine == "geqrf" || routine == "ungqr"
+                                              : routine.ends_with("rs") || routine.ends_with("sv");
+              const Span row_span = span(rows, grid.rows, true, false);
+              return std::pair(row_span,
+                               span(cols, grid.cols, false, oblong && dice.below(2) == 0));
             });
   return call;
 }
@@ -99,7 +111,10 @@ bool expect_same_outcome(Call<T> theirs, bool short_of_workspace) {
   Call<T> ours = theirs;
   theirs.provide_workspace(Library::real);
   ours.provide_workspace(Library::drop_in);
-  if (ours.routine != "gels" || ours.arrays["A"].i == ours.arrays["A"].j) {
+  const auto on_diagonal = [&](const char* name) {
+    return ours.arrays[name].i == ours.arrays[name].j;
+  };
+  if (ours.routine != "gels" || (on_diagonal("A") && on_diagonal("B"))) {
     EXPECT_EQ(ours.lwork, theirs.lwork);
   }
   EXPECT_EQ(ours.liwork, theirs.liwork);
@@ -137,15 +152,17 @@ TYPED_TEST_SUITE(DropIn, Scalars);
 TYPED_TEST(DropIn, DoesAsScalapackOnAnyGridAndSubmatrix) {
   int seed = 1000 * static_cast<int>(sizeof(TypeParam) + (Complex<TypeParam> ? 1 : 0));
   int refused = 0;
-  for (const auto& shape : {std::pair(2, 2), {1, 3}, {2, 1}, {1, 1}}) {
-    const BlacsGrid grid(MPI_COMM_WORLD, shape.first, shape.second,
-                         Dice(seed).shuffled_ranks(world_size()));
+  // One grid has all ranks, and so rank 0, which counts the calls.
+  for (const int ranks : {world_size(), 1 + Dice(seed).below(world_size() - 1)}) {
+    const BlacsGrid grid = Dice(++seed).grid(ranks);
+    MESHLA_TRACE(grid.rows, grid.cols);
     for (const auto& signature : signatures) {
       for (int round = 0; round < 4; ++round) {
         Dice dice(++seed);
         if (!grid.inside()) continue;
         SCOPED_TRACE(signature.first + ", seed " + std::to_string(seed));
         const auto call = random_call<TypeParam>(signature.first, grid, dice, round < 3);
+        MESHLA_TRACE(round, call.numbers.at("m"), call.numbers.at("n"), call.numbers.at("k"));
         const bool legal = expect_same_outcome(call, round == 3 && dice.below(3) == 0);
         EXPECT_TRUE(legal || round == 3);
         refused += legal ? 0 : 1;

@@ -21,14 +21,14 @@ struct Counted {
   nlohmann::json calls;
 };
 
-/// Runs a program on 4 ranks, in `folder`.
+/// Runs a program in `folder`.
 Counted run_counted(const TempDir& folder, const std::string& program,
-                    std::vector<std::string> environment = {}) {
+                    std::vector<std::string> environment = {}, int ranks = 4) {
   std::vector<std::string> command{"env", "-C", folder.path(), "OPENBLAS_NUM_THREADS=1",
                                    "MESHLA_STATS=calls.json"};
   command.insert(command.end(), environment.begin(), environment.end());
   command.push_back(program);
-  const Outcome outcome = run_program(command, {.ranks = 4, .timeout_seconds = 240});
+  const Outcome outcome = run_program(command, {.ranks = ranks, .timeout_seconds = 240});
   EXPECT_EQ(outcome.exit_code, 0) << outcome;
   return {outcome, nlohmann::json::parse(read_file(folder.file("calls.json")), nullptr, false)};
 }
@@ -157,14 +157,24 @@ INSTANTIATE_TEST_SUITE_P(DropIn, Testers,
                                          Setting{"Sunway", 'd', "sunway", false}),
                          [](const auto& setting) { return setting.param.name; });
 
-// Its comparisons would also hold if every call were forwarded, which the counts rule out.
-TEST(DropIn, MatchesScalapackCallByCall) {
-  const TempDir folder;
-  const Counted run = run_counted(folder, DROP_IN_CALLS);
+// The comparisons would also hold if every call were forwarded.
+void expect_every_routine_served(const Counted& run) {
   EXPECT_EQ(run.calls.size(), 4 * 19 + 4);
   for (const auto& counts : run.calls) {
     EXPECT_GE(counts.at("native").get<int>(), 2 * counts.at("forwarded").get<int>()) << run.calls;
   }
+}
+
+TEST(DropIn, MatchesScalapackCallByCall) {
+  expect_every_routine_served(run_counted(TempDir(), DROP_IN_CALLS));
+}
+
+// Six ranks give grids whose sides are coprime, and the tuning keeps small problems on all of them.
+TEST(DropIn, MatchesScalapackCallByCallWhenDistributed) {
+  const TempDir folder;
+  folder.write("tuning.toml", "[host]\nkeep_distributed = true\n");
+  expect_every_routine_served(run_counted(
+      folder, DROP_IN_CALLS, {"MESHLA_CONFIG=tuning.toml", "GTEST_FILTER=DropIn/*"}, 6));
 }
 
 // The C program ends with blacs_exit(1) and MPI_Finalize, the Fortran one with blacs_exit(0).
