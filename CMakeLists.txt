@@ -1,11 +1,18 @@
 cmake_minimum_required(VERSION 3.22)
 project(meshla VERSION 0.1.0 DESCRIPTION "A distributed linear solver" LANGUAGES C CXX)
 
-option(MESHLA_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+include(CMakeDependentOption)
+option(MESHLA_BUILD_PROGRAMS "Build meshla and meshla-hpl" ${PROJECT_IS_TOP_LEVEL})
+option(MESHLA_BUILD_DROP_IN "Build the ScaLAPACK drop-in" ${PROJECT_IS_TOP_LEVEL})
+cmake_dependent_option(MESHLA_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL}
+  "MESHLA_BUILD_PROGRAMS;MESHLA_BUILD_DROP_IN" OFF)
 option(MESHLA_WARNINGS_AS_ERRORS "Stop the build at a compiler warning" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, RelWithDebInfo or Debug" FORCE)
+elseif(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  # The build type is the parent's to choose, but without one the kernels would be unoptimized.
+  string(PREPEND CMAKE_CXX_FLAGS "${CMAKE_CXX_FLAGS_RELEASE} ")
 endif()
 
 set(CMAKE_CXX_STANDARD 20)
@@ -35,7 +42,8 @@ add_library(meshla::meshla ALIAS meshla)
 set_target_properties(meshla PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_compile_features(meshla PUBLIC cxx_std_20)
-target_include_directories(meshla
+# Ahead of the folders of a parent project, which may have a src/ of its own.
+target_include_directories(meshla BEFORE
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src/include>
          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/dist/include>
          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
@@ -44,13 +52,10 @@ target_link_libraries(meshla PUBLIC MPI::MPI_CXX PRIVATE fmt::fmt spdlog::spdlog
 add_subdirectory(src)
 add_subdirectory(node_kernels)
 add_subdirectory(dist)
-add_subdirectory(apps)
-
-# Checks on each inlined vector temporary make these files take over ten minutes to compile.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
-  set_property(SOURCE node_kernels/host/tile_kernels.cpp node_kernels/host/sparse/tiles.cpp
-    APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=undefined -fno-sanitize-address-use-after-scope)
+  include(cmake/Sanitize.cmake)
 endif()
+add_subdirectory(apps)
 
 include(cmake/Install.cmake)
 

@@ -25,5 +25,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   # What is started or loaded at run time, which the linker does not see.
   set(CPACK_DEBIAN_PACKAGE_DEPENDS "openmpi-bin, libopenmpi-dev, libscalapack-openmpi-dev")
+  # Any BLAS satisfies ScaLAPACK, but with the plain one `meshla bench` would flatter meshla.
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libopenblas0)
   include(CPack)
 endif()

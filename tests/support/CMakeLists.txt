@@ -11,7 +11,7 @@ add_library(meshla_test_numerics STATIC
 target_link_libraries(meshla_test_numerics PUBLIC meshla_test_support)
 # The reference loops take most of the time of the numerical tests.
 set_property(SOURCE dense.cpp factor_checks.cpp guarded_array.cpp random.cpp PROPERTY COMPILE_OPTIONS
-  $<$<CONFIG:Release>:-O3> $<$<CXX_COMPILER_ID:GNU>:-fcx-limited-range>)
+  $<$<CONFIG:Release>:-O3> $<$<CONFIG:RelWithDebInfo>:-O2> $<$<CXX_COMPILER_ID:GNU>:-fcx-limited-range>)
 
 add_library(meshla_test_mpi_main STATIC mpi_main.cpp)
 target_link_libraries(meshla_test_mpi_main PUBLIC meshla_test_support)
