@@ -12,7 +12,12 @@ namespace {
 
 /// A matrix with no storage yet, whose leading dimension is that of owned storage.
 template <Scalar T>
-MatrixRef<T> outline(const Grid& grid, Index rows, Index cols, const Layout& layout) {
+MatrixRef<T> outline(const Grid& grid, Index rows, Index cols, Layout layout) {
+  const Tuning& tuning = grid.tuning();
+  const bool by_default = layout.row_block == 0 && layout.col_block == 0;
+  if (by_default && !tuning.keep_distributed && std::max(rows, cols) <= tuning.one_block_order) {
+    layout.row_block = layout.col_block = std::max(tuning.one_block_order, tuning.block(0));
+  }
   const Axis row_axis = make_axis(grid, Over::grid_rows, rows, layout.row_block, layout.source_row);
   const Axis col_axis = make_axis(grid, Over::grid_cols, cols, layout.col_block, layout.source_col);
   const Index height = row_axis.local_size();

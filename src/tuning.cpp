@@ -19,6 +19,8 @@ class Reader {
     static const std::map<std::string_view, std::pair<Index Tuning::*, Index>> sizes{
         {"widest_panel", {&Tuning::widest_panel, 4096}},
         {"window", {&Tuning::window, 1 << 20}},
+        {"one_block_order", {&Tuning::one_block_order, 4096}},
+        {"gathered_rows", {&Tuning::gathered_rows, largest}},
         {"one_rank_order", {&Tuning::one_rank_order, 4096}},
         {"one_panel_order", {&Tuning::one_panel_order, largest}},
         {"gathered_leaf", {&Tuning::gathered_leaf, 4096}},

@@ -1,4 +1,5 @@
 #include "dist/blas/operations.hpp"
+#include "dist/factor/lu_in_place.hpp"
 #include "dist/factor/schedule.hpp"
 #include "meshla/blas.hpp"
 #include "meshla/factor.hpp"
@@ -18,6 +19,15 @@ Index gathered_width(const Tuning& tuning, const Axis& rows, Index width) {
 }
 
 template <Scalar T>
+Index panel_workspace(const Tuning& tuning, const Axis& rows, Index width) {
+  if (rows.processes() == 1) return 0;
+  const Index gathered =
+      std::min(rows.size(), tuning.gathered_rows) * gathered_width(tuning, rows, width) +
+      tuning.window * tuning.gathered_leaf;
+  return std::max(gathered, LuInPlace<T>::workspace(rows));
+}
+
+template <Scalar T>
 void factor_panel(Lane& lane, Pivoting pivoting, const MatrixRef<T>& panel, Pivots pivots,
                   Breakdown breakdown) {
   const Communicator& column = panel.grid().state().along(panel.row_axis().over());
@@ -33,6 +43,14 @@ void factor_panel(Lane& lane, Pivoting pivoting, const MatrixRef<T>& panel, Pivo
   };
   if (panel.row_axis().has_one_owner()) return on_one_rank(panel, pivots, breakdown);
   Operations<T> operations(lane);
+  if (panel.rows() > panel.grid().tuning().gathered_rows) {
+    const auto in_place = [&](const MatrixRef<T>& leaf, Pivots steps, Breakdown where) {
+      const Temporaries temporaries(lane);
+      LuInPlace<T>(lane, leaf).factor(pivoting, steps, where);
+    };
+    return recursive::lu<T>(operations, recursive::Leaf{LuInPlace<T>::most_columns, in_place},
+                            pivoting, panel, pivots, breakdown);
+  }
   const Index width = gathered_width(panel.grid().tuning(), panel.row_axis(), panel.cols());
   recursive::lu<T>(operations, recursive::Leaf{width, on_one_rank}, pivoting, panel, pivots,
                    breakdown);
@@ -60,13 +78,9 @@ LuInfo run_lu(const MatrixRef<T>& a, Pivoting pivoting, Keep keep) {
   GridState& grid = a.grid().state();
   const Index count = std::min(a.rows(), a.cols());
   const StepPlan<T> plan{"LU", a, Op::none, plan_recursive_steps(grid, a.row_axis(), a.col_axis())};
-  const Tuning& tuning = grid.tuning();
-  const Index gathered = a.row_axis().processes() == 1
-                             ? 0
-                             : a.rows() * gathered_width(tuning, a.row_axis(), widest(plan.steps)) +
-                                   tuning.window * tuning.gathered_leaf;
+  const Index scalars = panel_workspace<T>(grid.tuning(), a.row_axis(), widest(plan.steps));
   const Call call(a.grid(),
-                  plan.workspace() + gathered * Index{sizeof(T)} + count * Index{sizeof(Index)});
+                  plan.workspace() + scalars * Index{sizeof(T)} + count * Index{sizeof(Index)});
   const FirstBreakdown breakdown(call.lane());
   const Pivots pivots{call.lane().scratch.take<Index>(count), count, 0};
 

@@ -25,8 +25,10 @@ struct Tuning {
   SizeByOrder qr_panel;
   Index widest_panel = 0;
   Index window = 0;
+  Index one_block_order = 0;
   Index one_rank_order = 0;
   Index one_panel_order = 0;
+  Index gathered_rows = 0;
   Index gathered_leaf = 0;
   Index least_shared_panel = 0;
   Index qr_row_block = 0;

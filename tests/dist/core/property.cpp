@@ -24,6 +24,7 @@ GridOptions options_for(const Mode& mode, GridShape shape, Random& random) {
   tuning.keep_distributed = mode.distributed;
   // As between nodes.
   if (mode.distributed && !mode.piecewise) tuning.shared_panel_bytes = 1;
+  tuning.gathered_rows = random.pick<Index>({1, 9, 1000});
   if (mode.piecewise) {
     tuning.window = random.pick<Index>({1, 2, 3, 5, 8, 13});
     tuning.widest_panel = random.pick<Index>({1, 2, 3, 4, 7});
@@ -137,7 +138,7 @@ void Property::on_grids(const std::vector<GridShape>& shapes, int trials, const 
       const Grid grid(comm, options_for(GetParam(), shape, choices));
       const Tuning& tuning = grid.tuning();
       MESHLA_TRACE(shape.rows, shape.cols, tuning.window, tuning.widest_panel, tuning.gathered_leaf,
-                   tuning.qr_row_block);
+                   tuning.gathered_rows, tuning.qr_row_block);
       const Index largest = GetParam().piecewise ? std::min<Index>(10 + 2 * tuning.window, 24) : 50;
       for_each_type(next_seed(choices), [&](Random& random) {
         for (int count = 0; count < trials && !failed_anywhere(comm); ++count) {
