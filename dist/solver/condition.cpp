@@ -14,9 +14,9 @@ namespace {
 
 // One algorithm serves all four types: its vectors are few, and on the host.
 using Entry = std::complex<double>;
-using Vector = std::vector<Entry>;
+using Probe = std::vector<Entry>;
 // Applies op(B) to the columns, which stand one after another.
-using Operator = std::function<Vector(Op, const Vector&)>;
+using Operator = std::function<Probe(Op, const Probe&)>;
 
 double one_norm(std::span<const Entry> x) {
   double sum = 0;
@@ -24,8 +24,8 @@ double one_norm(std::span<const Entry> x) {
   return sum;
 }
 
-Vector signs_of(std::span<const Entry> x) {
-  Vector signs;
+Probe signs_of(std::span<const Entry> x) {
+  Probe signs;
   signs.reserve(x.size());
   for (const Entry entry : x) signs.push_back(entry == 0.0 ? 1.0 : entry / std::abs(entry));
   return signs;
@@ -33,9 +33,9 @@ Vector signs_of(std::span<const Entry> x) {
 
 // An even vector to start from, and beside it, to save a pass over the factors, an alternating one
 // for the matrices on which the ascent stalls. Both have norm 1.
-Vector first_vectors(std::size_t n) {
+Probe first_vectors(std::size_t n) {
   const auto order = static_cast<double>(n);
-  Vector x(2 * n, 1 / order);
+  Probe x(2 * n, 1 / order);
   for (std::size_t i = 0; n > 1 && i < n; ++i) {
     x[n + i] = (i % 2 == 0 ? 1 : -1) * (1 + static_cast<double>(i) / (order - 1)) / (1.5 * order);
   }
@@ -45,24 +45,24 @@ Vector first_vectors(std::size_t n) {
 // Hager's ascent with Higham's safeguards, as in LAPACK's lacn2. Not finite if a product is not.
 double estimate_one_norm(std::size_t n, const Operator& apply) {
   constexpr int most_steps = 4;
-  const Vector first = apply(Op::none, first_vectors(n));
+  const Probe first = apply(Op::none, first_vectors(n));
   double estimate = one_norm(std::span(first).first(n));
-  Vector signs = signs_of(std::span(first).first(n));
+  Probe signs = signs_of(std::span(first).first(n));
 
   std::size_t column = 0;
   for (int step = 0; step < most_steps && n > 1 && std::isfinite(estimate); ++step) {
-    const Vector slope = apply(Op::adjoint, signs);
+    const Probe slope = apply(Op::adjoint, signs);
     if (!std::isfinite(one_norm(slope))) return one_norm(slope);
     const auto steepest = std::max_element(
         slope.begin(), slope.end(), [](Entry a, Entry b) { return std::abs(a) < std::abs(b); });
     if (step > 0 && std::abs(*steepest) == std::abs(slope[column])) break;
     column = static_cast<std::size_t>(steepest - slope.begin());
 
-    Vector unit(n);
+    Probe unit(n);
     unit[column] = 1;
-    const Vector image = apply(Op::none, unit);
+    const Probe image = apply(Op::none, unit);
     const double before = std::exchange(estimate, larger(estimate, one_norm(image)));
-    const Vector signs_before = std::exchange(signs, signs_of(image));
+    const Probe signs_before = std::exchange(signs, signs_of(image));
     if (estimate == before || signs == signs_before) break;
   }
   return larger(estimate, one_norm(std::span(first).last(n)));
@@ -80,7 +80,7 @@ Real<T> estimate_rcond(const ConstMatrixRef<T>& like, Real<T> norm,
 
   // Leaves half the exponent range to either side of a solve, however large or small A is.
   const double scale = std::sqrt(norm);
-  const double estimate = estimate_one_norm(n, [&](Op op, const Vector& columns) {
+  const double estimate = estimate_one_norm(n, [&](Op op, const Probe& columns) {
     const Matrix<T> x(like.grid(), n, std::ssize(columns) / n, layout_of(like));
     set_entries(x, [&](Index i, Index j) {
       const Entry entry = scale * columns[i + j * n];
@@ -92,7 +92,7 @@ Real<T> estimate_rcond(const ConstMatrixRef<T>& like, Real<T> norm,
     });
     inverse(op, x);
     const std::vector<T> image = gather(x);
-    return Vector(image.begin(), image.end());
+    return Probe(image.begin(), image.end());
   });
   if (estimate == 0 || !std::isfinite(estimate)) return 0;
   return static_cast<Real<T>>(std::min(1.0, scale / norm / estimate));
