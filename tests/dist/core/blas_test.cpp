@@ -66,7 +66,8 @@ void check_rank_k_update(Trial& trial, Index n, Index k) {
       symmetric_rank_k_update(uplo, narrow<T>(alpha), op, in, narrow<T>(beta), out.ref());
     }
     const Dense result = out.read();
-    EXPECT_TRUE(near(result, expected, trial.type().tolerance(k)));
+    // No terms cancel on the diagonal, so its sums, and their rounding on both sides, grow with k.
+    EXPECT_TRUE(near(result, expected, trial.type().tolerance(k) * (1 + std::sqrt(k) / 8)));
     for (Index j = 0; j < n; ++j) EXPECT_TRUE(result(j, j) == allowed(result(j, j)));
   });
 }
