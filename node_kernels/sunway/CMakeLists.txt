@@ -33,3 +33,6 @@ get_target_property(sources meshla SOURCES)
 list(FILTER sources INCLUDE REGEX "/node_kernels/sunway/")
 set_source_files_properties(${sources} TARGET_DIRECTORY meshla PROPERTIES COMPILE_OPTIONS
   "-fno-semantic-interposition;$<$<CONFIG:Release>:-O2>")
+# Clang warns when it cannot vectorize an `omp simd` loop for one of the scalar types.
+set_property(SOURCE emulator/ensemble_tiles.cpp TARGET_DIRECTORY meshla
+  APPEND PROPERTY COMPILE_OPTIONS $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
