@@ -12,8 +12,20 @@ using Reach = Course::Reach;
 template <Scalar T>
 std::vector<Step> steps_over(const MatrixRef<T>& a, Index order) {
   const Tuning& tuning = a.grid().tuning();
-  const Index least = a.row_axis().processes() > 1 ? tuning.least_shared_panel : 1;
-  return plan_steps(tuning, a.col_axis(), a.cols(), std::max(least, tuning.block(order)));
+  Index width = tuning.block(order);
+  if (!a.row_axis().has_one_owner()) {
+    // A step's rows cost the fewest messages if they are within one block.
+    const Index least = std::max(width, tuning.least_shared_panel);
+    const Index block = a.row_axis().block();
+    width = 2 * block <= least ? least / block * block
+                               : ceil_div(block, std::max<Index>(block / least, 1));
+  }
+  return plan_steps(tuning, a.col_axis(), a.cols(), width);
+}
+
+/// An axis that gives all of `size` indices to each process that has some of `rows`.
+Axis for_holders_of(const Axis& rows, Index size) {
+  return rows.has_one_owner() ? at_start_of(rows, size) : Axis::replicated(size);
 }
 
 template <Scalar T>
@@ -43,7 +55,9 @@ void invert(const StepPlan<T>& plan, Triangle triangle) {
     Kernels<T>& kernels = lane.kernels<T>();
     const Axis& width = x.entries().col_axis();
     const auto parts = split(x.entries(), x.width());
-    change_aligned(lane, parts.first, width, width, [&](View<T> diagonal) {
+    const Axis workers = for_holders_of(x.entries().row_axis(), x.width());
+    change_aligned(lane, parts.first, workers, width, [&](View<T> diagonal) {
+      if (diagonal.empty()) return;
       kernels.trsm(Side::right, triangle, diagonal, parts.second.local());
       const View<T> inverse = lane.scratch.take<T>(x.width(), x.width());
       kernels.fill(0, inverse, {});
@@ -57,13 +71,21 @@ void invert(const StepPlan<T>& plan, Triangle triangle) {
     const auto parts = split(x.entries(), x.width());
     const auto targets =
         split(plan.a.block(plan.course.rows_of(x.range(), plan.a.rows()), columns), x.width());
-    const View<T> diagonal = aligned(lane, parts.first, width, width).local();
-    change_aligned(lane, targets.first, width, targets.first.col_axis(), [&](View<T> rows) {
-      Operations<T>(lane).local_gemm(-1, Op::none, parts.second.local(), Op::none, rows, 1,
-                                     targets.second.local(), {});
-      lane.kernels<T>().add(0, rows, -1, rows, {});
-      lane.kernels<T>().trmm(Side::left, triangle, diagonal, rows);
-    });
+    const MatrixRef<T>& traded = targets.first;
+    const View<T> rows =
+        aligned(lane, traded, for_holders_of(x.entries().row_axis(), x.width()), traded.col_axis())
+            .local();
+    const Axis workers = for_holders_of(traded.row_axis(), x.width());
+    const View<T> diagonal = aligned(lane, parts.first, workers, width).local();
+    Operations<T>(lane).local_gemm(-1, Op::none, parts.second.local(), Op::none, rows, 1,
+                                   targets.second.local(), {});
+
+    const bool in_place = traded.row_axis().has_one_owner();
+    const View<T> product = in_place ? traded.local() : rows;
+    if (product.empty()) return;
+    lane.kernels<T>().add(0, product, -1, product, {});
+    lane.kernels<T>().trmm(Side::left, triangle, diagonal, product);
+    if (!in_place) transfer(lane, {traded.grid(), workers, traded.col_axis(), product}, traded);
   };
   run_with_lookahead<T>(plan, {.factor = finish_columns, .update = update});
 }
@@ -141,27 +163,27 @@ class SolveWithOwnL {
 
  private:
   static void solve_within(const StepPlan<T>& plan, const MatrixRef<T>& l) {
-    run_with_lookahead<T>(
-        plan, {.collect =
-                   [&](Lane& lane, const Panel<T>& x, const Step& step) {
-                     const Axis there = l.col_axis().all_on(step.owner, x.width());
-                     transfer(lane, l.block(x.range(), x.range()),
-                              {l.grid(), x.entries().col_axis(), there,
-                               x.extra(0).col_block({0, there.local_size()})});
-                   },
-               .factor =
-                   [&](Lane& lane, const Panel<T>& x) {
-                     lane.kernels<T>().trsm(Side::right, {Uplo::lower, Op::none, Diagonal::unit},
-                                            x.extra(0), x.entries().local());
-                   },
-               .update =
-                   [&](Lane& lane, const Panel<T>& x, Range columns) {
-                     const MatrixRef<T> target = plan.a.col_block(columns);
-                     const auto rows = aligned(lane, l.block(x.range(), columns),
-                                               x.entries().col_axis(), target.col_axis());
-                     Operations<T>(lane).local_gemm(-1, Op::none, x.entries().local(), Op::none,
-                                                    rows.local(), 1, target.local(), {});
-                   }});
+    const auto workers = [&](const Panel<T>& x) {
+      return for_holders_of(plan.a.row_axis(), x.width());
+    };
+    const auto fetch_diagonal = [&](Lane& lane, const Panel<T>& x, const Step& step) {
+      const Axis there = l.col_axis().all_on(step.owner, x.width());
+      const View<T> room = x.extra(0).block({0, workers(x).local_size()}, {0, there.local_size()});
+      transfer(lane, l.block(x.range(), x.range()), {l.grid(), workers(x), there, room});
+    };
+    const auto finish_columns = [&](Lane& lane, const Panel<T>& x) {
+      lane.kernels<T>().trsm(Side::right, {Uplo::lower, Op::none, Diagonal::unit}, x.extra(0),
+                             x.entries().local());
+    };
+    const auto update = [&](Lane& lane, const Panel<T>& x, Range columns) {
+      const MatrixRef<T> target = plan.a.col_block(columns);
+      const View<T> rows =
+          aligned(lane, l.block(x.range(), columns), workers(x), target.col_axis()).local();
+      Operations<T>(lane).local_gemm(-1, Op::none, x.entries().local(), Op::none, rows, 1,
+                                     target.local(), {});
+    };
+    run_with_lookahead<T>(plan,
+                          {.collect = fetch_diagonal, .factor = finish_columns, .update = update});
   }
 
   MatrixRef<T> a_;

@@ -42,7 +42,13 @@ HWY_NOINLINE void inner_product_tile(Op op, View<const T> a, View<const T> b, Ra
     sums[e / Width][e % Width] = {S::zero(), S::zero()};
   });
   S::for_each(rows, [&](Index p, auto at) MESHLA_SIMD_LAMBDA {
-    prefetch_far(ahead + p);
+    if constexpr (Width == 1) {
+      // Each entry of a is read once, so the columns of a later tile are what will be missing.
+      unrolled<Height>([&](int i)
+                           MESHLA_SIMD_LAMBDA { prefetch_far(a.column(i + 2 * Height) + p); });
+    } else {
+      prefetch_far(ahead + p);
+    }
     typename S::Vec x[Height];
     unrolled<Height>([&](int i) MESHLA_SIMD_LAMBDA { x[i] = at.load(a.column(i) + p); });
     unrolled<Width>([&](int j) MESHLA_SIMD_LAMBDA {
@@ -77,7 +83,8 @@ void add_inner_products(Op op, Input<T> a, Input<T> b, Range rows, View<T> c,
     // Each tile prefetches the next stretch of one column, so that memory works all the time.
     Index turn = 0;
     const auto ahead = [&] {
-      const Index column = turn++ % (a.cols() + b.cols());
+      const Index column = turn;
+      turn = turn + 1 < a.cols() + b.cols() ? turn + 1 : 0;
       return (column < b.cols() ? b.column(column) : a.column(column - b.cols())) + step;
     };
     for (Range js; js.end < c.cols();) {
