@@ -89,14 +89,21 @@ void qr_leaf(View<T> v, View<T> r, View<T> t) {
     const auto take_products = [&] {
       products.fill(0);
       add_inner_products(Op::adjoint, v.col_block({j, j + 1}), v, below, as_row);
+      return std::real(products[j]) + std::norm(x[j]);
     };
     if (j == 0) take_products();
     Real<T> square = std::real(products[j]) + std::norm(x[j]);
     int exponent = 0;
     if (!std::isfinite(square) || !in_safe_range<T>(square, as_row)) {
       exponent = normalize(x, {j, v.rows()});
-      take_products();
-      square = std::real(products[j]) + std::norm(x[j]);
+      square = take_products();
+      // At a length below 1, no product can exceed the other column's norm.
+      if (std::isfinite(square) && square > 1 && !in_safe_range<T>(square, as_row)) {
+        const int shortening = std::ilogb(square) / 2 + 1;
+        scale_vector(T(std::ldexp(Real<T>(1), -shortening)), x, {j, v.rows()});
+        exponent += shortening;
+        square = take_products();
+      }
     }
 
     // As in LAPACK, a column that is already real and zero below the diagonal is not reflected.

@@ -104,7 +104,14 @@ std::vector<Dense> hard_inputs_for_qr(Random& random, Index rows, Index cols) {
   std::vector<double> grades(static_cast<std::size_t>(cols));
   for (double& grade : grades) grade = random.pick({huge, 1.0, 1 / huge});
   const Dense zero_column(rows, 1);
+  // Their norms are in range, but the sums of their entries need not be.
+  const double largest = random.type().is_single ? std::numeric_limits<float>::max()
+                                                 : std::numeric_limits<double>::max();
+  const Dense alike(rows, cols, [&](Index i, Index j) {
+    return random.type().round((1.0 + a(i, j) / 4.0) * (largest / 8 / std::sqrt(rows)));
+  });
   return {huge * a,
+          alike,
           1 / huge * a,
           scaled_columns(a, grades),
           Dense(rows, cols),
