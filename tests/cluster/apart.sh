@@ -3,7 +3,7 @@
 # Usage: apart.sh build/tests/cluster/libstrict_mpi.so COMMAND...
 LD_PRELOAD=$(realpath -e "$1") || exit
 shift
-export LD_PRELOAD ASAN_OPTIONS="${ASAN_OPTIONS:-}:verify_asan_link_order=0"
+export LD_PRELOAD
 export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=lo
 # The least that holds a header. It reaches the messages inside collectives too.
 export OMPI_MCA_btl_tcp_eager_limit=56 OMPI_MCA_btl_tcp_rndv_eager_limit=56

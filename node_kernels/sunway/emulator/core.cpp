@@ -160,6 +160,8 @@ void Core::fetch(int peer, const Region& from, const Region& to, Counter here, C
   const std::int32_t event = record(Event::Kind::rma, source.size());
   // If the peer is still writing the source, it finds that out from the second message.
   Core& other = *group_.cores[peer];
+  // The peer may not have made its buffer yet. That is a race for the emulator to name.
+  set_addressable(true, other.ldm_ + source.begin, source.size());
   expect(compose({target, true, false, here.index, id_, event, operation, where},
                  other.ldm_ + source.begin, 1)
              .transfer);

@@ -143,8 +143,7 @@ TEST_F(Hpl, AResidualAboveTheThresholdFailsAndShowsItsNorms) {
 TEST_F(Hpl, AWrongFactorFailsTheCheck) {
   const auto with_fault = [&](const std::string& fault) {
     const Outcome outcome =
-        run({{6, "20"}}, {.environment = {"LD_PRELOAD=" FAULTY_MESHLA, "FAULT=" + fault,
-                                          "ASAN_OPTIONS=verify_asan_link_order=0"}});
+        run({{6, "20"}}, {.environment = {"LD_PRELOAD=" FAULTY_MESHLA, "FAULT=" + fault}});
     EXPECT_EQ(outcome.exit_code, 1) << outcome;
     return outcome.out;
   };

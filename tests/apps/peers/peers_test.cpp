@@ -49,8 +49,7 @@ Names pairs_of(const std::vector<Json>& records, const char* first, const char* 
 }
 
 Launch preloading(const std::string& library, int ranks, const std::string& fault = {}) {
-  return {ranks,
-          {"LD_PRELOAD=" + library, "FAULT=" + fault, "ASAN_OPTIONS=verify_asan_link_order=0"}};
+  return {ranks, {"LD_PRELOAD=" + library, "FAULT=" + fault}};
 }
 
 std::vector<Json> validate_with_fault(const std::string& fault, int ranks = 0) {

@@ -16,8 +16,14 @@ set(MESHLA_SCALAPACK_TESTERS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/scalapack/op
   CACHE PATH "The folder with ScaLAPACK's test programs, such as xdlu")
 meshla_add_test(drop_in_test SOURCES programs_test.cpp LIBRARIES nlohmann_json::nlohmann_json
   DEPENDS drop_in_calls drop_in_c drop_in_fortran meshla_scalapack TIMEOUT 600)
+# ScaLAPACK's testers were built without the sanitizer, whose runtime has to come first.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libasan.so
+    OUTPUT_VARIABLE sanitizer_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+  string(APPEND sanitizer_runtime :)
+endif()
 target_compile_definitions(drop_in_test PRIVATE
-  MESHLA_DROP_IN="$<TARGET_FILE:meshla_scalapack>"
+  MESHLA_DROP_IN="${sanitizer_runtime}$<TARGET_FILE:meshla_scalapack>"
   MESHLA_SCALAPACK_TESTERS="${MESHLA_SCALAPACK_TESTERS}"
   DROP_IN_CALLS="$<TARGET_FILE:drop_in_calls>"
   C_EXAMPLE="$<TARGET_FILE:drop_in_c>"
